@@ -1,7 +1,7 @@
 // Canonicalising each kind and shape of body, at 1.6 MiB and at 16 MiB.
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "admin/given_reply.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/json/parse.hpp>
 

@@ -1,6 +1,6 @@
 #include "admin/keys.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "admin/given_reply.h"
 #include "admin/key_json.h"

@@ -1,6 +1,6 @@
 #include "config/load.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
 #include "config/files.h"

@@ -1,6 +1,6 @@
 #include "config/parse_yaml.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 

@@ -1,6 +1,6 @@
 #include "config/read_replies.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.h"
 

@@ -1,6 +1,6 @@
 #include "gateway/client_link.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

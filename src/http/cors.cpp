@@ -1,6 +1,6 @@
 #include "http/cors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "http/identify.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <variant>
 

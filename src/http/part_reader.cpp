@@ -1,6 +1,6 @@
 #include "http/part_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "http/body/form.h"
 #include "http/idempotency_key.h"

@@ -1,6 +1,6 @@
 #include "http/release_rule.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.h"
 #include "core/units.h"

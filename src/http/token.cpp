@@ -1,6 +1,6 @@
 #include "http/token.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 

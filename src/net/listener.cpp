@@ -1,7 +1,7 @@
 #include "net/listener.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <boost/asio/post.hpp>

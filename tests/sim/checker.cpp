@@ -1,6 +1,6 @@
 #include "sim/checker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>

@@ -1,7 +1,7 @@
 // ONCEGUARD_SIM_SEED=N runs that seed alone, and prints what happens. ONCEGUARD_SIM_SEEDS=N runs that many.
 #include "sim/simulation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "sim/workload.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/operations.h"
 

@@ -1,7 +1,7 @@
 // The real script text in a real Redis, on a clock that the test sets.
 #include "stores/redis/script.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <map>

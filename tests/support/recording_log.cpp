@@ -1,6 +1,6 @@
 #include "support/recording_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "http/body/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cstdint>

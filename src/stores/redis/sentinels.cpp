@@ -1,6 +1,6 @@
 #include "stores/redis/sentinels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

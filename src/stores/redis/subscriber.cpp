@@ -1,6 +1,6 @@
 #include "stores/redis/subscriber.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "stores/sqlite/schema.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -1,6 +1,6 @@
 #include "stores/sqlite/writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
