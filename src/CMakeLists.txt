@@ -21,7 +21,7 @@ onceguard_layer(core USES OpenSSL::Crypto)
 onceguard_layer(net ABOVE core USES Boost::headers OpenSSL::SSL Threads::Threads)
 onceguard_layer(stores ABOVE core net USES Boost::headers PkgConfig::hiredis SQLite::SQLite3 Threads::Threads)
 onceguard_layer(runtime ABOVE core USES OpenSSL::Crypto)
-onceguard_layer(http ABOVE runtime USES Boost::json OpenSSL::Crypto cpp-jwt::cpp-jwt)
+onceguard_layer(http ABOVE runtime USES Boost::json OpenSSL::Crypto cpp-jwt::cpp-jwt EXPAT::EXPAT ZLIB::ZLIB)
 onceguard_layer(config ABOVE http stores USES yaml-cpp::yaml-cpp)
 
 onceguard_embed(onceguard_stores stores::redis script stores/redis/scripts/transition.lua)

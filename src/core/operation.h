@@ -77,6 +77,7 @@ struct Answer {
   SharedBytes reply;                         // replayed
   std::shared_ptr<const Snapshot> snapshot;  // inspect
   std::string error;
+  bool overloaded = false;  // the error is this process's own backlog, not a fault of the store
   // After an error: set if the operation may have been applied all the same, or may yet be until this moment.
   std::optional<Instant> in_doubt_until;
 };
