@@ -39,7 +39,8 @@ void canonicalise(benchmark::State& state, const Shape& shape) {
   const double before = status_in_bytes("VmRSS:");
   const bool is_bytes = std::string_view{shape.type} == "text/plain";
   for ([[maybe_unused]] auto turn : state) {
-    if (body_value(request, {}).starts_with('b') != is_bytes) state.SkipWithError("the body did not parse");
+    if (Body{request, request.body.size()}.value({}).starts_with('b') != is_bytes)
+      state.SkipWithError("the body did not parse");
   }
   state.counters["peak_over_size"] = 1 + (status_in_bytes("VmHWM:") - before) / static_cast<double>(state.range());
 }

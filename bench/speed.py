@@ -113,4 +113,18 @@ def at_scale(rig: Rig) -> Iterator[Comparison]:
     yield "metrics and page against none: CPU µs", *with_and_without_metrics(rig)
 
 
-SUITES: dict[str, Callable[[Rig], Iterator[Comparison]]] = {"nginx": against_nginx, "scale": at_scale}
+def without_keep_alive(rig: Rig) -> Iterator[Comparison]:
+    def both(**options: int) -> list[Cost]:
+        return [afresh(rig, rig.gateway("replay", upstream_keep_alive=it), **options) for it in (True, False)]
+
+    kept, closed = both()
+    yield "replay, keep-alive against none: CPU µs", kept.cpu, closed.cpu
+    kept, closed = both(connections=1)
+    yield "the same, one connection: median µs", kept.latency, closed.latency
+
+
+SUITES: dict[str, Callable[[Rig], Iterator[Comparison]]] = {
+    "nginx": against_nginx,
+    "scale": at_scale,
+    "keep-alive": without_keep_alive,
+}

@@ -1,11 +1,13 @@
-// The input is read as JSON, as a form and as multipart.
+// The input is read as JSON, as a form, as multipart, as XML and as compressed data.
 #include "fuzz.h"
+#include "http/body/content_encoding.h"
 #include "http/body/decimal.h"
 #include "http/body/form.h"
 #include "http/body/json.h"
 #include "http/body/json_events.h"
 #include "http/body/multipart.h"
 #include "http/body/parameters.h"
+#include "http/body/xml.h"
 
 namespace onceguard::fuzz {
 namespace {
@@ -66,7 +68,7 @@ void check_json(std::string_view text) {
   const http::JsonPath path{"a", "0"};
   const http::Found found = http::find_in_json(text, path);
   Respeller respelled;
-  if (!http::visit_json(text, http::Utf8::required, respelled)) return;
+  if (http::visit_json(text, http::Utf8::required, respelled) != http::JsonStatus::ok) return;
   const auto canonical = http::canonical_json(text);
   require(canonical && canonical == http::canonical_json(respelled.text), "respelled JSON is the same body");
   require(same(found, http::find_in_json(respelled.text, path)), "respelled JSON has the same parts");
@@ -108,10 +110,13 @@ void check_multipart(std::string_view text) {
   // The input goes on from the middle of a header, which the fuzzer would take long to find by itself.
   const std::string body = head("B").append(text) + "\r\n--B--";
   for (const std::string_view candidate : {text, std::string_view{body}}) {
-    const auto canonical = http::canonical_multipart(candidate, "B");
-    const std::string ignored = "a";
-    const bool differs = canonical != http::canonical_multipart(candidate, "B", {&ignored, 1});
-    require(http::find_in_multipart(candidate, "B", "a").occurs == differs, "ignore removes just what is there");
+    for (const char* subtype : {"form-data", "mixed"}) {
+      const http::Multipart multipart{candidate, subtype, "B"};
+      if (http::check_multipart(multipart) == http::MultipartSyntax::malformed) continue;
+      const std::string ignored = "a";
+      const bool differs = canonical_multipart(multipart, {}) != canonical_multipart(multipart, {&ignored, 1});
+      require(find_in_multipart(multipart, "a").occurs == differs, "ignore removes just what is there");
+    }
   }
 
   if (text.find("--B") != std::string_view::npos || text.find("--other") != std::string_view::npos) return;
@@ -119,10 +124,21 @@ void check_multipart(std::string_view text) {
     return head(boundary) + "\r\n\r\n" + content + "\r\n--" + boundary + "--";
   };
   const std::string content{text};
-  const auto canonical = http::canonical_multipart(upload("B", content), "B");
-  require(http::find_in_multipart(upload("B", content), "B", "a").text == content, "content is read whole");
-  require(canonical == http::canonical_multipart(upload("other", content), "other"), "the boundary does not count");
-  require(canonical != http::canonical_multipart(upload("B", content + '\n'), "B"), "every byte of content counts");
+  const auto canonical = [&](const std::string& boundary, const std::string& bytes) {
+    return http::canonical_multipart({upload(boundary, bytes), "form-data", boundary}, {});
+  };
+  require(http::find_in_multipart({upload("B", content), "form-data", "B"}, "a").text == content,
+          "content is read whole");
+  require(canonical("B", content) == canonical("other", content), "the boundary does not count");
+  require(canonical("B", content) != canonical("B", content + '\n'), "every byte of content counts");
+}
+
+void check_xml_and_inflating(std::string_view text) {
+  const http::Found found = http::find_in_xml(std::string{"<r>"}.append(text) + "</r>", {"a"});
+  require(core::trim(found.text) == found.text, "an element's text is trimmed");
+  for (const auto encoding : {http::ContentEncoding::gzip, http::ContentEncoding::deflate}) {
+    require(http::inflate_body(text, encoding, 4096).bytes.size() <= 4096, "inflating stops at the limit");
+  }
 }
 
 }  // namespace
@@ -132,6 +148,7 @@ void check(std::string_view input) {
   check_form(input);
   check_parameters(input);
   check_multipart(input);
+  check_xml_and_inflating(input);
 }
 
 }  // namespace onceguard::fuzz

@@ -34,7 +34,7 @@ http::Rules rules_for(std::string_view pattern, std::string_view part) {
 std::string respelled(std::string_view target) {
   const http::Target pieces = http::split_target(target);
   std::string spelling = "http://shop/./";
-  for (const std::string& segment : http::segments_of(pieces.path)) {
+  for (const auto& [segment, parameters] : http::segments_of(pieces.path)) {
     require(!segment.empty() && segment != "." && segment != "..", "no empty or dot segment is left");
     spelling += percent_encoded(segment) + ";v=1//x/../";
   }
@@ -90,6 +90,8 @@ void check(std::string_view input) {
   if (!http::is_header_value(value)) return;
   check_cookies(std::string{value});
 
+  // respelled() changes the host, and keeps only one of the two readings of an encoded slash.
+  if (http::segments_split_at_encoded_slashes(target) || core::lower(input).find("host") != std::string::npos) return;
   http::Rules rules;
   try {
     rules = rules_for(pattern.empty() ? "/**" : pattern, input.empty() ? "path" : input);

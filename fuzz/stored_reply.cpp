@@ -8,11 +8,17 @@
 namespace onceguard::fuzz {
 namespace {
 
+std::optional<http::Reply> decode(std::string_view stored) {
+  return http::decode_reply(std::make_shared<std::string>(stored));
+}
+
 void check_stored(std::string_view stored) {
-  const auto reply = http::decode_reply(stored);
+  const auto reply = decode(stored);
   if (!reply) return;
-  require(http::encode_reply(reply->status, reply->headers, reply->body) == stored, "only what we write is read");
-  require(reply->body.empty() || http::status_allows_body(reply->status), "a body fits its status");
+  const auto again = decode(http::encode_reply(reply->status, reply->headers, reply->content()));
+  require(again && again->headers.lines() == reply->headers.lines() && again->content() == reply->content(),
+          "what is read can be stored again");
+  require(reply->content().empty() || http::status_allows_body(reply->status), "a body fits its status");
   for (const char* name : {"Content-Length", "Transfer-Encoding", "Connection", "Set-Cookie"}) {
     require(!reply->headers.find(name), "no framing or cookie is replayed");
   }
@@ -30,8 +36,8 @@ void check_lines(std::string_view lines) {
   for (const http::Header& header : kept) {
     require(!headers->lists("Connection", header.name), "what Connection names is dropped");
   }
-  const auto reply = http::decode_reply(http::encode_reply(200, *headers, lines));
-  require(reply && reply->body == lines, "what we write is read");
+  const auto reply = decode(http::encode_reply(200, *headers, lines));
+  require(reply && reply->content() == lines, "what we write is read");
 }
 
 }  // namespace

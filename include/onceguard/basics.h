@@ -24,14 +24,14 @@ enum class OnStoreError : std::uint8_t { reject, pass };  ///< For a call while 
 /// What became of a guarded request or call. docs/outcomes.md says when each is given.
 enum class Outcome : std::uint8_t {
   executed, unguarded, replayed, in_progress, duplicate, mismatch, unknown, reply_unavailable, key_missing,
-  key_invalid, too_large, store_unavailable, overloaded, upstream_unreachable, upstream_timeout,
+  key_invalid, too_large, store_unavailable, overloaded, upstream_unreachable, upstream_timeout, unauthorized,
 };
 
 /// The outcome's name, as in the `Onceguard-Outcome` header.
 constexpr std::string_view to_string(Outcome outcome) {
   return std::array{"executed", "unguarded", "replayed", "in_progress", "duplicate", "mismatch", "unknown",
                     "reply_unavailable", "key_missing", "key_invalid", "too_large", "store_unavailable", "overloaded",
-                    "upstream_unreachable", "upstream_timeout"}.at(static_cast<std::uint8_t>(outcome));
+                    "upstream_unreachable", "upstream_timeout", "unauthorized"}.at(static_cast<std::uint8_t>(outcome));
 }
 // clang-format on
 

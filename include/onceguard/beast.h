@@ -27,7 +27,7 @@ struct BeastCall : HttpCall {
     Response response{static_cast<boost::beast::http::status>(answer()->status), request.version(), *answer()->body};
     for (const auto& [name, value] : answer()->headers) response.insert(name, value);
     response.keep_alive(request.keep_alive());
-    response.prepare_payload();
+    if (answer()->has_length) response.prepare_payload();
     if (request.method() == boost::beast::http::verb::head) response.body().clear();
     return response;
   }

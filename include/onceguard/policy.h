@@ -27,6 +27,8 @@ struct HttpGuard {
   std::optional<std::vector<std::string>> release_on{};
   std::map<std::string, CustomReply> replies{};
   std::string token_route{};
+  std::vector<std::string> hosts{};
+  bool replay_cookies = false;
 };
 
 /// The rest of that file, as far as it applies to a handler.
@@ -38,6 +40,7 @@ struct PolicySettings {
   std::vector<std::string> trusted_proxies{};
   std::vector<std::string> cors_origins{};
   std::size_t body_limit = 16 << 20;
+  std::chrono::milliseconds jwt_leeway{60'000};
 };
 
 namespace detail {
@@ -71,6 +74,7 @@ struct HttpReply {
   unsigned status = 0;
   HeaderList headers{};
   std::optional<std::string> body{};  // none if it is streamed
+  bool has_length = true;             // false for a replayed HEAD reply that was stored without its body
 };
 
 // One request's way through a policy. Destroying it ends its wait, or drops its claims. With a `done`, nothing blocks.

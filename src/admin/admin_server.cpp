@@ -50,7 +50,7 @@ bool AdminServer::Visitor::take_request() {
     const gateway::Head& head = link_.head();
     request_ = {.method = head.method, .target = head.target, .headers = head.headers};
   }
-  link_.read_body(request_->body, gateway::ClientLink::Pace::brisk);
+  link_.read_body(request_->body, gateway::min_rate_of_held_body(request_->body.size()));
   auto refusal = is_new ? admin_.routes_.check_head(*request_) : std::nullopt;
   const std::size_t limit = request_->method == "PUT" ? admin_.settings_.limits.reply + core::kib : core::kib;
   if (!refusal && link_.head().length.value_or(request_->body.size()) > limit) {

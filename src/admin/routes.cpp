@@ -17,10 +17,9 @@ http::Segments path_of(const http::Request& request) {
 
 // Empty for a path that leads nowhere.
 std::string_view methods_for(const http::Segments& path) {
-  if (path.size() == 2 && path[0] == "keys") return "GET, HEAD, PUT, DELETE";
-  const bool known =
-      path.empty() ||
-      (path.size() == 1 && (path[0] == "keys" || path[0] == "metrics" || path[0] == "healthz" || path[0] == "readyz"));
+  if (path.size() == 2 && path[0].text == "keys") return "GET, HEAD, PUT, DELETE";
+  const bool known = path.empty() || (path.size() == 1 && (path[0].text == "keys" || path[0].text == "metrics" ||
+                                                           path[0].text == "healthz" || path[0].text == "readyz"));
   return known ? "GET, HEAD" : "";
 }
 
@@ -53,7 +52,7 @@ bool Routes::has_token(const http::Request& request) const {
 
 std::optional<http::Reply> Routes::check_head(const http::Request& request) const {
   const http::Segments path = path_of(request);
-  if (!path.empty() && path[0] == "keys" && !has_token(request)) {
+  if (!path.empty() && path[0].text == "keys" && !has_token(request)) {
     const char* const detail =
         token_.empty() ? "No admin.token is set, so /keys is closed." : "Send admin.token as Authorization: Bearer.";
     return with_header(http::protocol_error(401, "unauthorized", detail), "WWW-Authenticate", "Bearer");
@@ -74,15 +73,15 @@ void Routes::serve(const http::Request& request, const Respond& respond) {
     respond(with_header(text_reply(200, std::string{page_text}, "text/html; charset=utf-8"), "Content-Security-Policy",
                         "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "
                         "connect-src 'self'; frame-ancestors 'none'"));
-  } else if (path[0] == "keys") {
+  } else if (path[0].text == "keys") {
     serve_keys(request, path, respond);
-  } else if (path[0] == "metrics") {
+  } else if (path[0].text == "metrics") {
     server_.report([this, respond](const gateway::Figures& figures) {
       respond(text_reply(200, metrics_text(figures, log_lines_dropped_()), "text/plain; version=0.0.4; charset=utf-8"));
     });
   } else {
     // A store that is away is away for every gateway, so it is no reason to take this one out of service.
-    respond(path[0] == "readyz" && server_.draining() ? text_reply(503, "draining\n") : text_reply(200, "ok\n"));
+    respond(path[0].text == "readyz" && server_.draining() ? text_reply(503, "draining\n") : text_reply(200, "ok\n"));
   }
 }
 
@@ -91,11 +90,11 @@ void Routes::serve_keys(const http::Request& request, const http::Segments& path
     if (path.size() == 1) {
       keys_.list(http::split_target(request.target).query, respond);
     } else if (request.method == "DELETE") {
-      keys_.release(path[1], respond);
+      keys_.release(path[1].text, respond);
     } else if (request.method == "PUT") {
-      keys_.resolve(path[1], request.body, respond);
+      keys_.resolve(path[1].text, request.body, respond);
     } else {
-      keys_.show(path[1], respond);
+      keys_.show(path[1].text, respond);
     }
   } catch (const core::BadValue& error) {
     respond(http::protocol_error(400, "bad_request", error.what()));

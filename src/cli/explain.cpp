@@ -50,6 +50,7 @@ std::string why_not(const http::Guard& guard, const http::Request& request, cons
   const auto fits = [&](const http::Pattern& pattern) { return pattern.matches(request.method, matches.path); };
   if (http::is_preflight(request)) return "a CORS preflight is never guarded";
   if (matches.asks_for_token) return "the gateway answers this route itself, with a token";
+  if (!http::applies_to_host(guard, request)) return fmt::format("hosts does not have {:?}", http::host_of(request));
   if (std::ranges::any_of(guard.match, fits)) {
     return fmt::format("except has `{}`", std::ranges::find_if(guard.except, fits)->spelled());
   }
@@ -73,7 +74,8 @@ std::string shown(const http::Alternative& alternative, const std::string& value
 }
 
 void print_part(std::string_view role, const http::Part& part, const http::PartReader& reader) {
-  const http::PartValue value = reader.read(part);
+  const http::PartValue value =
+      reader.read(part, role == "fingerprint" ? http::PathParameters::counted : http::PathParameters::ignored);
   const http::Alternative& alternative = part.alternatives.at(value.alternative);
   if (value.status == http::PartValue::Status::present) {
     fmt::print("  {:12}{} = {}\n", role, alternative.spelled, shown(alternative, value.text));
@@ -86,7 +88,8 @@ void print_match(const http::Match& match, const http::Request& request, http::M
   const http::Guard& guard = *match.guard;
   fmt::print("{}: matches `{}`, in mode {}{}\n", guard.name, match.pattern->spelled(), core::name_of(guard.terms.mode),
              guard.terms.enforce ? "" : ", and only watches");
-  const http::PartReader reader{request, matches, match, core::wall_clock()};
+  const http::Body body{request, matches.rules->body_limit};
+  const http::PartReader reader{request, &body, matches, match, core::wall_clock()};
   print_part("caller", guard.caller, reader);
   if (!matches.asks_for_token) {
     for (const http::Part& part : guard.key) print_part("key", part, reader);

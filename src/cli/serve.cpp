@@ -22,6 +22,7 @@ void allow_all_file_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+constexpr core::Duration longest_drain_after_error = std::chrono::seconds{10};
 constexpr std::array handled_signals{SIGTERM, SIGINT, SIGHUP};
 
 // For this thread and those that it starts. Outside the loop, a signal would find no handler and end the process.
@@ -52,20 +53,24 @@ class Service : core::Pinned {
   Service(const Source& source, const config::Settings& settings, JsonLog& log)
       : source_{source}, log_{log}, rules_{settings.rules} {
     loop_.on_signals(handled_signals, [this](int signal) { signal == SIGHUP ? reload() : stop(); });
-    server_.emplace(loop_, settings, log);
+    server_.emplace(loop_, settings, log, [this] { on_error(); });
     if (settings.admin.listen) admin_.emplace(*server_, loop_, log, [&log] { return log.dropped(); });
 
     log_.write({.event = "listening",
-                .detail = fmt::format("on {}, for {}, with the store {}", to_string(settings.listen),
-                                      describe(settings.upstream), stores::describe(settings.store))});
+                .detail = fmt::format(
+                    "on {}, for {}, with the store {}; at most {} connections, and {} requests in flight",
+                    to_string(settings.listen), describe(settings.upstream), stores::describe(settings.store),
+                    server_->budgets().connections.limit(), server_->budgets().in_flight.limit())});
     if (admin_) log_.write({.event = "admin_listening", .detail = "http://" + to_string(*settings.admin.listen)});
     announce_guards(settings);
   }
 
-  void run() {
+  // False if it ended for an internal error.
+  bool run() {
     mask_signals(SIG_UNBLOCK);
-    loop_.run_through_faults(log_);
+    loop_.run_logging_errors(log_, [this] { on_error(); });
     mask_signals(SIG_BLOCK);
+    return !failed_;
   }
 
  private:
@@ -83,7 +88,14 @@ class Service : core::Pinned {
       return;
     }
     log_.write({.event = "draining", .detail = "running work may finish; a second signal stops at once"});
-    server_->drain([this] { loop_.stop(); });
+    server_->drain(server_->settings().timeouts.drain, [this] { loop_.stop(); });
+  }
+
+  // After an exception, a request or a store connection may be stuck for good. Only a new process is sure to be sound.
+  void on_error() {
+    if (std::exchange(failed_, true)) return;
+    log_.write({.level = Level::error, .event = "draining", .detail = "after an internal error, for a restart"});
+    server_->drain(std::min(server_->settings().timeouts.drain, longest_drain_after_error), [this] { loop_.stop(); });
   }
 
   void reload() {
@@ -118,6 +130,7 @@ class Service : core::Pinned {
   const Source& source_;
   core::Log& log_;
   http::Rules rules_;
+  bool failed_ = false;
   net::EventLoop loop_;
   std::optional<gateway::Server> server_;
   std::optional<admin::AdminServer> admin_;
@@ -132,8 +145,8 @@ void serve(const Source& source) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
   mask_signals(SIG_BLOCK);
   JsonLog log{settings.log};
-  Service{source, settings, log}.run();
-  if (!log.flush()) std::_Exit(EXIT_SUCCESS);
+  const int status = Service{source, settings, log}.run() ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (!log.flush() || status != EXIT_SUCCESS) std::_Exit(status);
 }
 
 }  // namespace onceguard::cli

@@ -21,5 +21,6 @@ guards:
     mode: replay
     # Whoever sends the same caller and key gets the stored reply. If your users sign in by cookie, name it here.
     caller: header.Authorization|header.X-API-Key|none
+    fingerprint: [method, host, path, query, body] # a repeat that differs in these is refused
     on_missing: pass # a request without a key runs unguarded
     # enforce: false # count and log repeats, and refuse nothing

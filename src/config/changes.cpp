@@ -17,7 +17,7 @@ std::vector<std::string> changed(std::initializer_list<std::pair<const char*, bo
 
 bool same_part(const http::Part& a, const http::Part& b) {
   return std::ranges::equal(a.alternatives, b.alternatives, [](const http::Alternative& x, const http::Alternative& y) {
-    return x.source == y.source &&
+    return x.source == y.source && x.lower_case == y.lower_case &&
            (x.source == http::Source::header ? core::equal_ignoring_case(x.name, y.name) : x.name == y.name);
   });
 }
@@ -33,6 +33,7 @@ std::vector<std::string> needing_restart(const Settings& running, const Settings
   return changed({{"listen", running.listen == next.listen},
                   {"upstream", describe(running.upstream) == describe(next.upstream)},
                   {"upstream_ca", running.upstream.ca_file == next.upstream.ca_file},
+                  {"upstream_keep_alive", running.upstream_keep_alive == next.upstream_keep_alive},
                   {"store", running.store_as_spelled == next.store_as_spelled},
                   {"threads", running.threads == next.threads},
                   {"admin.listen", running.admin.listen == next.admin.listen},

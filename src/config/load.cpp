@@ -60,6 +60,13 @@ std::size_t parse_threads(std::string_view text) {
   return threads;
 }
 
+std::size_t parse_count(std::string_view text) {
+  const auto count = core::parse_unsigned(core::trim(text)).value_or(0);
+  if (count < 1 || count > 100'000'000)
+    throw BadValue{fmt::format("'{}' is not a count; write a whole number from 1 on, like 10000", text)};
+  return count;
+}
+
 auto size_up_to(std::string_view most) {
   return [most](std::string_view text) {
     const std::size_t size = core::parse_size(text);
@@ -86,6 +93,8 @@ Limits read_limits(const Setting& map) {
   section.read("body", limits.body, size_up_to("1GiB"));      // the canonical form counts offsets in 32 bits
   section.read("reply", limits.reply, size_up_to("256MiB"));  // core::largest_reply
   section.read("buffered", limits.buffered, core::parse_size);
+  section.read("connections", limits.connections, parse_count);
+  section.read("in_flight", limits.in_flight, parse_count);
   section.refuse_the_rest();
   return limits;
 }
@@ -121,11 +130,12 @@ Policy read_policy(const YAML::Node& tree, const std::filesystem::path& folder, 
   Policy policy{.rules = read_rules(top, folder)};
   if (const auto limits = top.find("limits")) policy.limits = read_limits(*limits);
   for (const char* gateways_own :
-       {"listen", "upstream", "upstream_ca", "store", "threads", "admin", "timeouts", "log"}) {
+       {"listen", "upstream", "upstream_ca", "upstream_keep_alive", "store", "threads", "admin", "timeouts", "log"}) {
     top.find(gateways_own);
   }
   top.refuse_the_rest();
   mistakes.throw_if_any();
+  policy.rules.body_limit = policy.limits.body;
   return policy;
 }
 
@@ -163,7 +173,9 @@ Settings parse_settings(const std::string& yaml, const std::string& file, const 
   if (const auto timeouts = top.find("timeouts")) settings.timeouts = read_timeouts(*timeouts);
   if (const auto limits = top.find("limits")) settings.limits = read_limits(*limits);
   read_upstream_ca(top, folder, settings.upstream);
+  top.read("upstream_keep_alive", settings.upstream_keep_alive, one_of<bool>({"false", "true"}));
   settings.rules = read_rules(top, folder);
+  settings.rules.body_limit = settings.limits.body;
   if (const auto admin = top.find("admin")) settings.admin = read_admin(*admin, settings.listen);
   top.refuse_the_rest();
   mistakes.throw_if_any();

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
+#include "config/guard_warnings.h"
 #include "config/read_replies.h"
+#include "core/address.h"
 
 namespace onceguard::config {
 namespace {
@@ -24,6 +27,21 @@ core::Duration parse_lease(std::string_view text) {
   return lease;
 }
 
+std::string parse_host(std::string_view text) {
+  std::string host = http::plain_host(core::trim(text));
+  try {
+    core::parse_address(host, 80);
+  } catch (const BadValue&) {
+    host.clear();
+  }
+  // One character more is a final dot.
+  if (host.empty() || core::trim(text).size() > host.size() + 1) {
+    throw BadValue{
+        fmt::format("'{}' is not a host; write each in full, with no scheme, port or *, like shop.example.com", text)};
+  }
+  return host;
+}
+
 class GuardReader {
  public:
   GuardReader(const Setting& map, const Surroundings& file) : section_{map}, file_{file} {}
@@ -31,17 +49,19 @@ class GuardReader {
   http::Guard read() {
     read_name();
     read_patterns();
+    read_hosts();
     read_terms();
     read_parts();
     read_ignore();
     read_release_on();
+    read_replay_cookies();
     section_.read("on_missing", guard_.on_missing, one_of<OnMissing>({"reject", "pass"}));
     section_.read("message", guard_.message, std::identity{});
     if (const auto replies = section_.find("replies")) guard_.replies = read_replies(*replies, mode_);
     section_.read("enforce", guard_.terms.enforce, one_of<bool>({"false", "true"}));
     read_token_route();
     section_.refuse_the_rest();
-    warn_of_traps();
+    if (mode_) warn_of_traps(guard_, section_, file_.has_trusted_proxies);
     return std::move(guard_);
   }
 
@@ -82,6 +102,13 @@ class GuardReader {
             [&](const std::string& text) { guard_.except.emplace_back(text, http::Pattern::Default::every_method); });
       }
     }
+  }
+
+  void read_hosts() {
+    const auto hosts = section_.find("hosts");
+    if (!hosts) return;
+    for (const Setting& item : hosts->some_items())
+      item.read([&](const std::string& text) { guard_.hosts.push_back(parse_host(text)); });
   }
 
   void read_terms() {
@@ -142,29 +169,23 @@ class GuardReader {
     read_part_list(find_if_mode("fingerprint", false), guard_.fingerprint);
   }
 
-  [[nodiscard]] bool uses(Source source) const {
-    const auto has_it = [&](const http::Part& part) { return part.uses(source); };
-    return has_it(guard_.caller) || std::ranges::any_of(guard_.key, has_it) ||
-           std::ranges::any_of(guard_.fingerprint, has_it);
-  }
-
   void ignore(const std::string& text) {
     const http::Part part = http::parse_part(text);
     const http::Alternative& field = part.alternatives.front();
-    if (part.alternatives.size() > 1 ||
+    if (part.alternatives.size() > 1 || field.lower_case ||
         (field.source != Source::json && field.source != Source::form_field && field.source != Source::query_field)) {
       throw BadValue{
           fmt::format("'{}' cannot be ignored; write one json., form. or query. field for each entry", text)};
     }
     const bool in_query = field.source == Source::query_field;
-    if (!uses(in_query ? Source::query : Source::body)) {
+    if (!guard_.uses(in_query ? Source::query : Source::body)) {
       throw BadValue{fmt::format("'{}' has no effect, as neither key nor fingerprint has {}; remove it", text,
                                  in_query ? "query" : "body")};
     }
     if (field.source != Source::json) {
       (in_query ? guard_.ignored.query : guard_.ignored.form).push_back(field.name);
     } else if (guard_.ignored.json.size() < http::most_ignored_json_paths) {
-      guard_.ignored.json.push_back(field.json_path);
+      guard_.ignored.json.push_back(field.field_path);
     } else {
       throw BadValue{"at most 64 json. fields can be ignored; name the parts that count in key or fingerprint instead"};
     }
@@ -185,6 +206,19 @@ class GuardReader {
     }
   }
 
+  void read_replay_cookies() {
+    const auto setting = find_if_mode("replay_cookies", false);
+    if (!setting) return;
+    section_.read("replay_cookies", guard_.replay_cookies, one_of<bool>({"false", "true"}));
+    const auto can_be = [&](Source source) { return guard_.caller.uses(source); };
+    if (guard_.replay_cookies &&
+        std::ranges::any_of(std::array{Source::none, Source::client_ip, Source::host, Source::method}, can_be)) {
+      setting->complain(
+          "would give one visitor's cookies to another, as caller can be the same for both; name only what a "
+          "visitor alone has, such as cookie.session");
+    }
+  }
+
   void read_token_route() {
     const auto route = find_if_mode("token_route", true);
     if (!route) return;
@@ -201,30 +235,6 @@ class GuardReader {
       }
       guard_.token_route = pattern;
     });
-  }
-
-  void warn_of_traps() {
-    const auto warn_if = [&](bool is_trap, std::string_view name, std::string_view message) {
-      if (const auto setting = is_trap ? section_.find(name) : std::nullopt) setting->warn(message);
-    };
-    const auto releases = [&](unsigned status) {
-      return std::ranges::any_of(guard_.release_on, [&](const auto& rule) { return rule.matches_status(status); });
-    };
-    const bool replay = mode_ == Mode::replay;
-    const bool accepts_reruns = guard_.terms.on_unknown == OnUnknown::retry;
-    warn_if(uses(Source::client_ip) && !file_.has_trusted_proxies,
-            guard_.caller.uses(Source::client_ip) ? "caller" : "name",
-            "behind a proxy or a load balancer, client_ip is the same for everyone; list those in trusted_proxies");
-    warn_if(replay && guard_.caller.alternatives.size() == 1 && guard_.caller.uses(Source::none), "caller",
-            "with none, whoever sends a key gets the reply that is stored for it; name a credential, such as "
-            "header.Authorization, unless the replies are no secret");
-    warn_if(releases(200) || releases(201), "release_on",
-            "a success frees the key, so its repeat runs again; list only replies that mean 'not done'");
-    warn_if(replay && !accepts_reruns && (releases(502) || releases(504)), "release_on",
-            "a 502 or 504 can come from a proxy while the work goes on, and its retry would run twice; list 500 and "
-            "not 5xx");
-    warn_if(replay && guard_.terms.on_store_error == OnStoreError::pass, "on_store_error",
-            "while the store is away, every retry runs again; use reject where twice is worse than late");
   }
 
   Section section_;

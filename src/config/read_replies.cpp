@@ -59,8 +59,7 @@ http::CustomReplies read_replies(const Setting& map, std::optional<Mode> mode) {
   http::CustomReplies replies;
   if (const auto entry = section.find("repeat")) replies.repeat = read_reply(*entry);
   if (const auto entry = section.find("default")) replies.fallback = read_reply(*entry);
-  for (auto number = static_cast<int>(Outcome::in_progress); number <= static_cast<int>(Outcome::upstream_timeout);
-       ++number) {
+  for (auto number = static_cast<std::size_t>(Outcome::in_progress); number < core::outcome_count; ++number) {
     const auto outcome = static_cast<Outcome>(number);
     const auto entry = section.find(to_string(outcome));
     if (!entry) continue;

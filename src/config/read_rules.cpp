@@ -14,17 +14,20 @@ std::string parse_secret(const std::string& text) {
   return text;
 }
 
-std::shared_ptr<const http::JwtKey> read_jwt(const Setting& map, const std::filesystem::path& folder) {
+void read_jwt(const Setting& map, const std::filesystem::path& folder, http::Rules& rules) {
   Section section{map};
-  std::shared_ptr<const http::JwtKey> key;
-  if (map.is_map() && section.find("secret").has_value() == section.find("public_key").has_value()) {
+  const auto secret = section.find("secret");
+  if (map.is_map() && secret.has_value() == section.find("public_key").has_value()) {
     map.complain("takes one key; write either `secret:` or `public_key:` under it");
   }
-  section.read("secret", key, http::JwtKey::from_secret);
-  section.read("public_key", key,
-               [&](const std::string& name) { return http::JwtKey::from_pem(read_file(folder / name)); });
+  section.read("secret", rules.jwt, [&](const std::string& text) {
+    if (text.size() < 32) secret->warn("is under 32 bytes, so anyone who has one token can guess it and sign others");
+    return http::JwtVerifier::from_secret(text);
+  });
+  section.read("public_key", rules.jwt,
+               [&](const std::string& name) { return http::JwtVerifier::from_pem(read_file(folder / name)); });
+  section.read("leeway", rules.jwt_leeway, core::parse_duration);
   section.refuse_the_rest();
-  return key;
 }
 
 template <class Item, class Parse>
@@ -42,7 +45,7 @@ http::Rules read_rules(Section& file, const std::filesystem::path& folder) {
   if (const auto replies = file.find("replies")) rules.replies = read_replies(*replies, std::nullopt);
   file.read("secret", rules.secret, parse_secret);
   const auto jwt = file.find("jwt");
-  if (jwt) rules.jwt = read_jwt(*jwt, folder);
+  if (jwt) read_jwt(*jwt, folder, rules);
   read_list(file, "trusted_proxies", rules.trusted_proxies, std::identity{});
   read_list(file, "cors_origins", rules.cors_origins, http::parse_origin);
 

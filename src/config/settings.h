@@ -36,6 +36,8 @@ struct Limits {
   std::size_t body = 16 * core::mib;
   std::size_t reply = core::mib;
   std::size_t buffered = 512 * core::mib;
+  std::optional<std::size_t> connections;  // for these two, the default comes from the limit of file descriptors
+  std::optional<std::size_t> in_flight;
 
   bool operator==(const Limits&) const = default;
 };
@@ -55,6 +57,7 @@ struct Policy {
 struct Settings {
   core::Address listen{.host = "127.0.0.1", .port = 8080};
   Upstream upstream;
+  bool upstream_keep_alive = true;
   stores::StoreUrl store;
   std::string store_as_spelled;  // it may hold a password
   Admin admin;

@@ -15,6 +15,11 @@ namespace onceguard::core {
 
 using Owner = std::array<char, 16>;
 
+// Every owner token ends with this, but for those of version 0.1, which are random throughout.
+inline constexpr std::string_view owner_suffix = "OG02";
+
+constexpr bool is_legacy(const Owner& owner) { return !view_of(owner).ends_with(owner_suffix); }
+
 enum class Verb : std::uint8_t {
   claim = 1,
   renew = 2,
@@ -36,6 +41,7 @@ struct Operation {
   Duration lease{};
   Duration ttl{};
   Digest fingerprint{};
+  std::optional<Digest> legacy_fingerprint;  // also matches, in a record that version 0.1 wrote
   bool retry_unknown = false;
   bool will_wait = false;  // if refused as in progress, asks to have the holder's settlement announced
   // Set by a store whose messages can be delayed. A claim that arrives later is refused, so it cannot land behind its

@@ -13,6 +13,8 @@ inline constexpr Duration shortest_lease = std::chrono::milliseconds{50};
 // Redis takes no string over 512MiB.
 inline constexpr std::size_t largest_reply = std::size_t{256} << 20U;
 
+inline constexpr std::size_t outcome_count = static_cast<std::size_t>(Outcome::unauthorized) + 1;
+
 // The terms on which a guard claims its keys.
 struct Terms {
   Mode mode = Mode::lock;

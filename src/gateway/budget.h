@@ -8,46 +8,44 @@
 
 namespace onceguard::gateway {
 
-// `limits.buffered`: the bytes that all guards hold at once. Thread-safe.
+// A limit that all loops share: on bytes, connections or requests. Thread-safe.
 class Budget : core::Pinned {
  public:
-  // A reply's work is done, so refusing it helps nobody. Replies may go this far past the limit.
-  static constexpr std::size_t reply_overdraft = 64 * core::mib;
-
-  // One exchange's part of it.
+  // One holder's part of it.
   class Share : core::Pinned {
    public:
     explicit Share(Budget& budget) : budget_{budget} {}
     ~Share() { resize(0); }
 
-    // False, with nothing changed, if the budget has no room. Shrinking always works.
-    bool resize(std::size_t bytes, std::size_t overdraft = 0) {
-      if (bytes < bytes_) {
-        budget_.used_ -= bytes_ - bytes;
-      } else if (bytes > bytes_ && !budget_.take(bytes - bytes_, overdraft)) {
+    // False, with nothing changed, if that would go more than `excess` past the limit. Shrinking always works.
+    bool resize(std::size_t size, std::size_t excess = 0) {
+      if (size < size_) {
+        budget_.used_ -= size_ - size;
+      } else if (size > size_ && !budget_.take(size - size_, excess)) {
         return false;
       }
-      bytes_ = bytes;
+      size_ = size;
       return true;
     }
 
    private:
     Budget& budget_;
-    std::size_t bytes_ = 0;
+    std::size_t size_ = 0;
   };
 
   explicit Budget(std::size_t limit) : limit_{limit} {}
 
+  [[nodiscard]] std::size_t limit() const { return limit_; }
   [[nodiscard]] std::size_t used() const { return used_; }
-  [[nodiscard]] bool has_room_for(std::size_t bytes) const {
-    return bytes == 0 || (bytes <= limit_ && used_ + bytes <= limit_);
+  [[nodiscard]] bool has_room_for(std::size_t size) const {
+    return size == 0 || (size <= limit_ && used_ + size <= limit_);
   }
 
  private:
-  bool take(std::size_t bytes, std::size_t overdraft) {
+  bool take(std::size_t size, std::size_t excess) {
     std::size_t used = used_;
-    while (used + bytes <= limit_ + overdraft) {
-      if (used_.compare_exchange_weak(used, used + bytes)) return true;
+    while (used + size <= limit_ + excess) {
+      if (used_.compare_exchange_weak(used, used + size)) return true;
     }
     return false;
   }

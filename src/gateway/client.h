@@ -22,11 +22,15 @@ class Client : core::Pinned {
 
  private:
   void take_turn();
+  void count_connection();
 
   Context& context_;
   std::string peer_ip_;
   core::Task on_finished_;
   core::Task on_change_;
+  Budget::Share connection_;
+  Budget::Share excess_connection_;
+  bool over_limit_ = true;
   ClientLink link_;
   std::unique_ptr<Exchange> exchange_;
   bool advancing_ = false;

@@ -15,15 +15,15 @@ namespace {
 
 using State = MessageReader::State;
 
-// A client that is slower than this, while a guard holds its body or its key, is dropped.
-constexpr double brisk_bytes_a_second = 64;
 constexpr std::uint64_t no_progress_counts = std::numeric_limits<std::uint64_t>::max();
 
 // Closing with unread input resets the connection, and the client can then lose the reply that says why.
 constexpr core::Duration longest_linger = std::chrono::seconds{5};
 
 std::string_view fault_of(const Head& head) {
-  const bool absolute = !http::split_target(head.target).authority.empty();
+  const std::string_view authority = http::split_target(head.target).authority;
+  const bool absolute = !authority.empty();
+  if (authority.find('\\') != std::string_view::npos) return "its target's host is not a host";
   if (!head.target.starts_with('/') && !absolute && (head.target != "*" || head.method != "OPTIONS")) {
     return "its target is not a path";
   }
@@ -79,11 +79,11 @@ bool ClientLink::check_head() {
   return phase_ == Phase::request;
 }
 
-void ClientLink::read_body(std::string& body, Pace pace) {
+void ClientLink::read_body(std::string& body, std::size_t min_rate) {
   if (!listening() || reader_.state() != State::body) return;
   stream_->consume(reader_.read_body(stream_->input(), body));
   if (stream_->ended()) reader_.end_of_input();
-  awaited_ = body_complete() ? std::nullopt : std::optional{pace};
+  awaited_ = body_complete() ? std::nullopt : std::optional{min_rate};
   if (reader_.failed()) refuse(400, "malformed", fmt::format("The request is malformed: {}.", reader_.fault()));
 }
 
@@ -107,10 +107,27 @@ void ClientLink::send_interim(const ReplyHead& head) {
 
 void ClientLink::send(const http::Reply& reply) {
   if (!awaits_head()) return;
+  const bool has_length = http::status_allows_body(reply.status) && reply.has_length_for(head_request_ ? "HEAD" : "");
   begin_reply({reply.status, http::reason_phrase(reply.status), reply.headers,
-               http::status_allows_body(reply.status) ? std::optional{reply.body.size()} : std::nullopt});
-  send_body(reply.body);
+               has_length ? std::optional{reply.content().size()} : std::nullopt});
+  send_body(reply.content());
   end_reply();
+}
+
+void ClientLink::refuse_unread() {
+  log_.write(
+      {.event = "request", .detail = "far over limits.connections", .outcome = Outcome::overloaded, .status = 503});
+  http::Reply reply = http::reply_for({.outcome = Outcome::overloaded, .retry_after = std::chrono::seconds{1}}, {});
+  reply.headers.add(http::outcome_header, to_string(Outcome::overloaded));
+  phase_ = Phase::request;
+  send(reply);
+  flush();
+  close();
+}
+
+bool ClientLink::flush() {
+  stream_->flush();
+  return stream_->unsent() == 0 && !stream_->failed();
 }
 
 void ClientLink::begin_reply(const ReplyHead& head) {
@@ -195,7 +212,7 @@ void ClientLink::set_clock() {
     patience_.wait(std::min(limit, longest_linger), 0, no_progress_counts);
   } else if (awaited_) {
     const double seconds = std::chrono::duration<double>{limit}.count();
-    const auto least = static_cast<std::uint64_t>(awaited_ == Pace::brisk ? seconds * brisk_bytes_a_second : 0);
+    const auto least = static_cast<std::uint64_t>(seconds * static_cast<double>(*awaited_));
     patience_.wait(limit, stream_->received() + stream_->sent(), least + 1);
   } else if (stream_->unsent() > 0) {
     patience_.wait(limit, stream_->sent());

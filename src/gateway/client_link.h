@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -21,13 +22,15 @@ struct ReplyHead {
   std::optional<std::uint64_t> length;
 };
 
+// In bytes a second. A body that a guard holds takes memory from other requests, so the more it takes, the faster it
+// has to come. One that streams under a lock holds only its key.
+constexpr std::size_t min_rate_of_held_body(std::size_t size) { return std::max(core::kib, size / 1000); }
+inline constexpr std::size_t min_rate_under_lock = 64;
+
 // One client's connection: it reads requests, frames replies, and deals with a client that is silent, slow or not
 // speaking HTTP. Writing to a client that has gone does nothing.
 class ClientLink : core::Pinned {
  public:
-  // How much a client must send to count as alive.
-  enum class Pace : std::uint8_t { any, brisk };
-
   // `on_change` must outlive the link.
   ClientLink(net::Stream stream, core::Loop& loop, const config::Settings& settings, core::Log& log,
              const core::Task& on_change);
@@ -36,8 +39,9 @@ class ClientLink : core::Pinned {
   bool read_head();
   Head& head() { return reader_.head(); }
 
-  // Appends what has come of the body. The client is on the clock until the body is whole, or pause_body().
-  void read_body(std::string& body, Pace pace);
+  // Appends what has come of the body. Until the body is whole, or pause_body(), the client must send `min_rate` bytes
+  // a second, averaged over `timeouts.client`.
+  void read_body(std::string& body, std::size_t min_rate);
   void pause_body() { awaited_ = std::nullopt; }
   [[nodiscard]] bool body_complete() const { return reader_.state() == MessageReader::State::complete; }
 
@@ -51,8 +55,12 @@ class ClientLink : core::Pinned {
 
   void send_interim(const ReplyHead& head);
   void send(const http::Reply& reply);
+  // Answers `overloaded` without reading a request, and closes.
+  void refuse_unread();
   void begin_reply(const ReplyHead& head);
   void send_body(std::string_view piece);
+  // True if the socket has taken all that was written.
+  bool flush();
   void end_reply();
   // Ends the connection in a way that cannot pass for a whole reply.
   void cut();
@@ -81,7 +89,7 @@ class ClientLink : core::Pinned {
   const core::Task& on_change_;
   MessageReader reader_;
   Phase phase_ = Phase::head;
-  std::optional<Pace> awaited_;
+  std::optional<std::size_t> awaited_;  // the least rate of a body that is awaited
   bool head_begun_ = false;
   bool last_ = false;
   bool head_request_ = false;

@@ -3,8 +3,9 @@
 #include <memory>
 
 #include "config/settings.h"
-#include "gateway/budget.h"
+#include "gateway/budgets.h"
 #include "gateway/figures.h"
+#include "gateway/replay_sender.h"
 #include "gateway/upstream_pool.h"
 #include "net/side_threads.h"
 #include "runtime/engine.h"
@@ -15,7 +16,7 @@ namespace onceguard::gateway {
 struct Shared {
   const config::Settings& settings;
   core::Log& log;
-  Budget& budget;
+  Budgets& budgets;
   net::SideThreads& side_threads;
 };
 
@@ -24,6 +25,7 @@ struct Context : Shared {
   net::EventLoop& loop;
   runtime::Engine& engine;
   UpstreamPool& upstreams;
+  ReplayMemory& replay_memory;
   Latencies& upstream_latency;
   std::shared_ptr<const http::Rules> rules;  // a request keeps those that it began with
   bool draining = false;

@@ -14,12 +14,23 @@ class Exchange : core::Pinned {
  public:
   Exchange(Context& context, ClientLink& client, const std::string& peer_ip, const core::Task& on_change);
 
+  // For a request on a connection past `limits.connections`. Call it before advance().
+  void refuse_connection();
   void advance();
   [[nodiscard]] bool finished() const { return relay_ ? relay_->finished() : phase_ == Phase::finished; }
   [[nodiscard]] bool tunnelling() const { return relay_ && relay_->tunnelling(); }
 
  private:
-  enum class Phase : std::uint8_t { starting, gathering, identifying, claiming, decided, relaying, finished };
+  enum class Phase : std::uint8_t {
+    starting,
+    gathering,
+    identifying,
+    claiming,
+    decided,
+    relaying,
+    replaying,
+    finished
+  };
 
   void start();
   void gather();
@@ -27,6 +38,7 @@ class Exchange : core::Pinned {
   void identify();
   void claim();
   void watch_for_hang_up();
+  void on_decided();
   void answer(const http::Reply& reply);
 
   Context& context_;
@@ -38,6 +50,7 @@ class Exchange : core::Pinned {
   bool stopped_waiting_ = false;
   core::Timer hang_up_check_;
   std::optional<Relay> relay_;
+  std::optional<ReplaySender> replay_;
 };
 
 }  // namespace onceguard::gateway

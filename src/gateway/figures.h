@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "core/time.h"
+#include "core/terms.h"
 #include "onceguard/basics.h"
 
 namespace onceguard::gateway {
@@ -28,7 +28,7 @@ struct Latencies {
 
 // One guard's outcomes. A reload can change whether it enforces, so it may have both sets.
 struct Outcomes {
-  using Counts = std::array<std::uint64_t, static_cast<std::size_t>(Outcome::upstream_timeout) + 1>;
+  using Counts = std::array<std::uint64_t, core::outcome_count>;
 
   Counts& expect(bool enforces) {
     auto& counts = enforces ? enforced : watched;
@@ -49,6 +49,8 @@ struct Figures {
   std::size_t waiters = 0;
   std::size_t settlements_waiting = 0;
   std::size_t bytes_held = 0;
+  std::size_t connections = 0;
+  std::size_t in_flight = 0;
   bool store_up = true;
 
   Figures& operator+=(const Figures& other);

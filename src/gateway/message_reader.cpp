@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "core/units.h"
+#include "gateway/reply_repair.h"
 
 namespace onceguard::gateway {
 namespace {
@@ -146,6 +147,10 @@ std::size_t MessageReader::read_head(std::string_view input) {
   const std::size_t size = find_end_of_head(input.substr(0, head_limit_));
   if (size > 0) {
     parse_head(input.substr(0, size));
+    if (failed() && expect_ != Expect::request) {
+      begin_next(expect_);
+      parse_head(repair_reply_head(input.substr(0, size)));
+    }
   } else if (input.size() >= head_limit_) {
     state_ = State::head_too_large;
   }
@@ -154,21 +159,16 @@ std::size_t MessageReader::read_head(std::string_view input) {
 
 std::size_t MessageReader::find_end_of_head(std::string_view input) {
   for (std::size_t at = input.find('\n', searched_); at != std::string_view::npos; at = input.find('\n', at + 1)) {
-    // A bare line feed ends the search too, so that Beast can refuse it now and not after a timeout.
-    if (input[at - 1] != '\r' || (at >= 2 && input[at - 2] == '\n')) return at + 1;
+    const std::string_view before = input.substr(0, at);
+    if (before.ends_with("\n\r") || before.ends_with('\n')) return at + 1;
+    // In a request a bare line feed ends the search too, so that Beast can refuse it now and not after a timeout.
+    if (expect_ == Expect::request && !before.ends_with('\r')) return at + 1;
   }
   searched_ = input.size();
   return 0;
 }
 
 void MessageReader::parse_head(std::string_view text) {
-  // Some servers leave out the space before an empty reason phrase, and Beast insists on it.
-  constexpr std::size_t end_of_status = std::string_view{"HTTP/1.1 200"}.size();
-  std::string mended;
-  if (expect_ != Expect::request && text.find('\r') == end_of_status) {
-    text = mended.assign(text).insert(end_of_status, 1, ' ');
-  }
-
   head_.headers.reserve(std::max(text.size(), usual_head_size));
   Error error;
   if (parsers_->put(text, nullptr, error) != text.size() || error) {

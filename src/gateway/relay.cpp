@@ -14,6 +14,13 @@ MessageReader::Expect reply_to(const http::Request& request) {
   return request.method == "HEAD" ? MessageReader::Expect::reply_to_head : MessageReader::Expect::reply;
 }
 
+bool is_event_stream(const http::Headers& headers) {
+  std::string_view value = headers.find("Content-Type").value_or("");
+  const std::string_view type = core::trim(core::take_until(value, ';'));
+  return core::equal_ignoring_case(type, "text/event-stream") ||
+         core::equal_ignoring_case(type, "application/x-ndjson");
+}
+
 std::string why_broken(const UpstreamLink& link) {
   if (link.reader.state() == State::malformed) return link.reader.fault();
   if (link.reader.state() == State::head_too_large) return "the reply's head is too large";
@@ -29,8 +36,9 @@ Relay::Relay(Context& context, ClientLink& client, http::Passage& passage, Budge
       passage_{passage},
       share_{share},
       on_change_{on_change},
+      in_flight_{context.budgets.in_flight},
+      keep_alive_{context.settings.upstream_keep_alive || !passage.is_guarded()},
       sender_{context, client, passage},
-      link_{context.upstreams.take(on_change)},
       max_hold_{context.loop, on_change} {}
 
 void Relay::advance() {
@@ -43,8 +51,17 @@ void Relay::advance() {
 }
 
 void Relay::connect() {
+  if (!link_) {
+    if (!in_flight_.resize(1)) {
+      fail(Outcome::overloaded, "over limits.in_flight");
+      return;
+    }
+    link_ = keep_alive_ ? context_.upstreams.take(on_change_) : context_.upstreams.open(on_change_);
+  }
   net::Stream& upstream = link_->stream;
-  if (upstream.ended() || upstream.failed()) {
+  if (upstream.lacked_resources()) {
+    fail(Outcome::overloaded, upstream.failure());
+  } else if (upstream.ended() || upstream.failed()) {
     fail(Outcome::upstream_unreachable, upstream.failed() ? upstream.failure() : "the upstream closed the connection");
   } else if (link_->timed_out) {
     fail(Outcome::upstream_unreachable, "no connection within timeouts.connect");
@@ -59,7 +76,7 @@ void Relay::connect() {
     sent_at_ = context_.loop.now();
     link_->patience.rest();
     link_->reader.begin_next(reply_to(passage_.request()));
-    sender_.begin(upstream);
+    sender_.begin(upstream, keep_alive_);
   }
 }
 
@@ -77,12 +94,13 @@ void Relay::relay() {
     switch_protocols();
   } else if (reply_ && reader.state() == State::complete) {
     upstream_awaits_body() ? watch() : complete();
-  } else if (upstream.failed() && upstream.unsent() == 0 && upstream.sent() == sent_before_) {
+  } else if (upstream.handshake_refused() ||
+             (upstream.failed() && upstream.unsent() == 0 && upstream.sent() == sent_before_)) {
     fail(Outcome::upstream_unreachable, upstream.failure());
   } else if (reader.failed() || broke_off) {
     fail(Outcome::unknown, why_broken(*link_));
   } else {
-    if (reply_ && !holding_) pass_on_reply(false);
+    if (reply_ && (!holding_ || is_event_stream_)) pass_on_reply(false);
     watch();
   }
 }
@@ -100,7 +118,8 @@ bool Relay::notice_end() {
 // Some handlers acknowledge a request first, and read it afterwards.
 bool Relay::upstream_awaits_body() {
   const net::Stream& upstream = link_->stream;
-  if ((sender_.done() && upstream.unsent() == 0) || reply_->status >= 300 || !reply_->keep_alive) return false;
+  if ((sender_.done() && upstream.unsent() == 0) || reply_->status >= 300 || (keep_alive_ && !reply_->keep_alive))
+    return false;
   const bool client_holds_back = !client_.body_complete() && passage_.request().headers.find("Expect");
   return !upstream.ended() && !upstream.failed() && !link_->timed_out && !sender_.cut_short() && !client_holds_back;
 }
@@ -115,6 +134,7 @@ bool Relay::read_head() {
       reply_ = std::move(head);
       context_.upstream_latency.add(context_.loop.now() - sent_at_);
       holding_ = passage_.needs_whole_reply();
+      is_event_stream_ = holding_ && is_event_stream(reply_->headers);
       return true;
     }
     if (head.status >= 100) client_.send_interim({head.status, head.reason, head.headers, std::nullopt});
@@ -134,8 +154,7 @@ bool Relay::can_hold_reply() {
   if ((more_to_come ? reply_->length.value_or(body_.size()) : body_.size()) > context_.settings.limits.reply) {
     return false;
   }
-  return body_.size() <= always_held ||
-         share_.resize(passage_.request().body.size() + body_.size(), Budget::reply_overdraft);
+  return body_.size() <= always_held || share_.resize(passage_.request().body.size() + body_.size(), reply_excess);
 }
 
 void Relay::pass_on_reply(bool whole) {
@@ -144,7 +163,9 @@ void Relay::pass_on_reply(bool whole) {
     const http::Headers headers = passage_.label(reply_->status, reply_->headers);
     client_.begin_reply({reply_->status, reply_->reason, headers, whole && has_body ? body_.size() : reply_->length});
   }
-  client_.send_body(body_);
+  client_.send_body(std::string_view{body_}.substr(passed_on_));
+  passed_on_ = holding_ ? body_.size() : 0;
+  if (holding_) return;
   body_.clear();
   if (body_.capacity() > 4 * net::Stream::window) body_.shrink_to_fit();
 }
@@ -199,10 +220,16 @@ void Relay::on_timeout() {
 }
 
 void Relay::complete() {
-  if (reply_->keep_alive && sender_.done()) context_.upstreams.put_back(std::move(link_));
+  if (!keep_alive_ || !reply_->keep_alive) {
+    context_.upstreams.await_close(std::move(link_));
+  } else if (sender_.done()) {
+    context_.upstreams.put_back(std::move(link_));
+  }
+  in_flight_.resize(0);
   link_.reset();
   const auto body = holding_ ? std::optional<std::string_view>{body_} : std::nullopt;
   passage_.settle(reply_->status, reply_->headers, body, after_settling([this] {
+                    holding_ = false;
                     pass_on_reply(true);
                     client_.end_reply();
                   }));
@@ -225,6 +252,7 @@ void Relay::switch_protocols() {
 
 void Relay::fail(Outcome outcome, std::string cause) {
   link_.reset();
+  in_flight_.resize(0);
   core::Task done = after_settling([this, outcome, cause = std::move(cause)] {
     if (answered_) {
       context_.log.write({.event = "reply_lost", .detail = cause});  // the request has had its one outcome
@@ -233,7 +261,7 @@ void Relay::fail(Outcome outcome, std::string cause) {
     }
     client_.cut();
   });
-  if (outcome == Outcome::upstream_unreachable) {
+  if (outcome == Outcome::upstream_unreachable || outcome == Outcome::overloaded) {
     passage_.release(std::move(done));
   } else {
     passage_.abandon(std::move(done));

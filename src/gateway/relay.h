@@ -48,6 +48,8 @@ class Relay : core::Pinned {
   http::Passage& passage_;
   Budget::Share& share_;
   const core::Task& on_change_;
+  Budget::Share in_flight_;
+  bool keep_alive_;
   RequestSender sender_;
   std::unique_ptr<UpstreamLink> link_;
   Phase phase_ = Phase::connecting;
@@ -55,9 +57,11 @@ class Relay : core::Pinned {
   core::Instant sent_at_;
 
   std::optional<Head> reply_;
-  std::string body_;  // read from the upstream, and not yet passed on
+  std::string body_;           // read from the upstream, and not yet passed on or still held
+  std::size_t passed_on_ = 0;  // of `body_`
   bool answered_ = false;
-  bool holding_ = false;  // the reply is kept back until it is whole
+  bool holding_ = false;          // the reply is kept until it is whole
+  bool is_event_stream_ = false;  // it is passed on meanwhile
 
   core::Task then_;
   core::Timer max_hold_;

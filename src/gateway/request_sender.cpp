@@ -10,7 +10,8 @@ namespace {
 bool is_forwarding_header(std::string_view name) {
   constexpr std::string_view start = "x-forwarded-";
   const auto plain = [](char c) { return c == '_' ? '-' : core::lower(c); };
-  return std::ranges::equal(name.substr(0, start.size()), start, {}, plain);
+  return std::ranges::equal(name.substr(0, start.size()), start, {}, plain) ||
+         core::equal_ignoring_case(name, "Forwarded");
 }
 
 // What a peer says of earlier hops is passed on only if that peer is a trusted proxy.
@@ -20,7 +21,7 @@ void append_forwarding_headers(std::string& out, const http::Request& request, b
     for (const http::Header& header : request.headers) {
       if (header.is("X-Forwarded-For")) {
         if (!header.value.empty()) hops.append(header.value).append(", ");
-      } else if (core::starts_ignoring_case(header.name, "X-Forwarded-")) {
+      } else if (core::starts_ignoring_case(header.name, "X-Forwarded-") || header.is("Forwarded")) {
         append_header(out, header.name, header.value);
       }
     }
@@ -31,16 +32,22 @@ void append_forwarding_headers(std::string& out, const http::Request& request, b
 
 }  // namespace
 
-void RequestSender::begin(net::Stream& upstream) {
+void RequestSender::begin(net::Stream& upstream, bool keep_alive) {
   const http::Request& request = passage_.request();
   const Head& head = client_.head();
   whole_ = client_.body_complete();
   chunked_ = head.chunked && !whole_;
 
   std::string& out = upstream.output();
-  out.append(request.method).append(" ").append(request.target).append(" HTTP/1.1\r\n");
+  out.append(request.method).append(" ");
+  http::append_origin_form(out, request.target);
+  out += " HTTP/1.1\r\n";
   append_headers(out);
-  if (head.websocket) out += websocket_lines;
+  if (head.websocket) {
+    out += websocket_lines;
+  } else if (!keep_alive) {
+    append_header(out, "Connection", "close");
+  }
   if (chunked_) {
     out += chunked_line;
   } else if (head.length || head.chunked) {
@@ -71,7 +78,10 @@ void RequestSender::append_headers(std::string& out) const {
   }
   append_forwarding_headers(out, request, http::is_trusted(request.peer_ip, passage_.rules().trusted_proxies));
   if (reads_reply) append_header(out, "Accept-Encoding", "identity");
-  if (passage_.holds_claims()) append_header(out, "Onceguard-Fence", passage_.fence());
+  if (passage_.holds_claims()) {
+    append_header(out, "Onceguard-Fence", passage_.fence());
+    append_header(out, "Onceguard-Key", passage_.key());
+  }
 }
 
 void RequestSender::advance(net::Stream& upstream) {
@@ -93,8 +103,7 @@ void RequestSender::fill(net::Stream& upstream) {
   std::string{}.swap(held);
 
   std::string arrived;
-  client_.read_body(arrived,
-                    passage_.holds_claims() && passage_.enforces() ? ClientLink::Pace::brisk : ClientLink::Pace::any);
+  client_.read_body(arrived, passage_.holds_claims() && passage_.enforces() ? min_rate_under_lock : 0);
   append_body(upstream.output(), arrived, chunked_);
   done_ = client_.body_complete();
   if (done_ && chunked_) upstream.output() += last_chunk;

@@ -16,7 +16,7 @@ class RequestSender {
   RequestSender(const Context& context, ClientLink& client, http::Passage& passage)
       : context_{context}, client_{client}, passage_{passage} {}
 
-  void begin(net::Stream& upstream);
+  void begin(net::Stream& upstream, bool keep_alive);
   void advance(net::Stream& upstream);
 
   // All of it is in the stream, if not yet on the wire.

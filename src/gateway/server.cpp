@@ -17,21 +17,22 @@ std::size_t cpus_allowed() {
 
 }  // namespace
 
-Server::Server(net::EventLoop& loop, config::Settings settings, core::Log& log)
+Server::Server(net::EventLoop& loop, config::Settings settings, core::Log& log, const core::Task& on_error)
     : loop_{loop},
       settings_{std::move(settings)},
       log_{log},
       store_{stores::make_store(settings_.store)},
-      budget_{settings_.limits.buffered},
+      budgets_{settings_.limits, settings_.threads.value_or(cpus_allowed())},
       drain_timeout_{loop, [this] { on_drain_timeout(); }} {
   // First, so that a port in use is the only thing that is said.
   listener_.emplace(loop, settings_.listen, log);
 
   const std::size_t threads = settings_.threads.value_or(cpus_allowed());
-  const Shared shared{settings_, log, budget_, side_threads_.emplace(std::min(threads, cpus_allowed()))};
+  const Shared shared{settings_, log, budgets_, side_threads_.emplace(std::min(threads, cpus_allowed()))};
   std::vector<net::Listener::Taker> takers;
   for (std::size_t i = 0; i < threads; ++i) {
-    Worker& worker = *workers_.emplace_back(std::make_unique<Worker>(shared, *store_));
+    Worker& worker =
+        *workers_.emplace_back(std::make_unique<Worker>(shared, *store_, [&loop, on_error] { loop.post(on_error); }));
     takers.push_back({&worker.loop(), [&worker](net::Stream stream, std::string_view peer_ip) {
                         worker.adopt(std::move(stream), peer_ip);
                       }});
@@ -56,7 +57,11 @@ void Server::report(std::function<void(const Figures&)> take) {
     std::size_t awaited = 0;
     std::function<void(const Figures&)> take;
   };
-  const auto sum = std::make_shared<Sum>(Sum{{.bytes_held = budget_.used()}, workers_.size(), std::move(take)});
+  const auto sum = std::make_shared<Sum>(Sum{{.bytes_held = budgets_.buffered.used(),
+                                              .connections = budgets_.connections.used(),
+                                              .in_flight = budgets_.in_flight.used()},
+                                             workers_.size(),
+                                             std::move(take)});
   for (const auto& worker : workers_) {
     worker->report([this, sum](Figures figures) {
       loop_.post([sum, figures = std::move(figures)] {
@@ -67,10 +72,11 @@ void Server::report(std::function<void(const Figures&)> take) {
   }
 }
 
-void Server::drain(core::Task done) {
+void Server::drain(core::Duration timeout, core::Task done) {
+  drain_timeout_.set_by(loop_.now() + timeout);
+  if (draining()) return;
   listener_.reset();
   on_drained_ = std::move(done);
-  drain_timeout_.set_after(settings_.timeouts.drain);
   workers_draining_ = workers_.size();
   for (const auto& worker : workers_) {
     worker->drain([this] {
@@ -84,7 +90,7 @@ void Server::drain(core::Task done) {
 void Server::on_drain_timeout() {
   log_.write({.level = core::Level::warn,
               .event = "drain_timeout",
-              .detail = "timeouts.drain is over; the leases of any work that is still running will lapse"});
+              .detail = "the time for draining is over; the leases of any work that is still running will lapse"});
   on_drained_();
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "gateway/budget.h"
+#include "gateway/budgets.h"
 #include "gateway/figures.h"
 #include "net/listener.h"
 #include "net/side_threads.h"
@@ -19,19 +19,22 @@ class Worker;
 class Server : core::Pinned {
  public:
   // Throws std::runtime_error, with one line for the user, if it cannot start.
-  Server(net::EventLoop& loop, config::Settings settings, core::Log& log);
+  // Calls `on_error` when an exception has reached a worker's loop.
+  Server(net::EventLoop& loop, config::Settings settings, core::Log& log, const core::Task& on_error);
   ~Server();
 
   // Those that it started with.
   [[nodiscard]] const config::Settings& settings() const { return settings_; }
+  [[nodiscard]] const Budgets& budgets() const { return budgets_; }
   stores::Store& store() { return *store_; }
 
   void use(const http::Rules& rules);
   // The sum over all loops.
   void report(std::function<void(const Figures&)> take);
 
-  // Stops listening, and calls `done` once running work has finished and is settled, or `timeouts.drain` is over.
-  void drain(core::Task done);
+  // Stops listening, and calls `done` once running work has finished and is settled, or `timeout` is over.
+  // A second call can only shorten the timeout.
+  void drain(core::Duration timeout, core::Task done);
   [[nodiscard]] bool draining() const { return !listener_; }
 
  private:
@@ -41,7 +44,7 @@ class Server : core::Pinned {
   config::Settings settings_;
   core::Log& log_;
   std::unique_ptr<stores::Store> store_;
-  Budget budget_;
+  Budgets budgets_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<net::SideThreads> side_threads_;
   std::optional<net::Listener> listener_;

@@ -7,6 +7,7 @@ namespace {
 
 // Under a second, with room for the time that the last reply and the next request spend on their way.
 constexpr core::Duration longest_idle = std::chrono::milliseconds{900};
+constexpr core::Duration longest_close = std::chrono::milliseconds{20};
 
 bool is_quiet(const UpstreamLink& link) {
   return !link.stream.ended() && !link.stream.failed() && link.stream.input().empty() && link.stream.unsent() == 0;
@@ -41,9 +42,23 @@ std::unique_ptr<UpstreamLink> UpstreamPool::take(core::Task on_change) {
     idle_.pop_back();
     if (!is_quiet(*link) || loop_.now() - link->idle_since >= longest_idle) link.reset();
   }
-  if (!link) link = std::make_unique<UpstreamLink>(dialer_.dial(), loop_, head_limit_);
+  if (!link) return open(std::move(on_change));
   link->on_change = std::move(on_change);
   return link;
+}
+
+std::unique_ptr<UpstreamLink> UpstreamPool::open(core::Task on_change) {
+  auto link = std::make_unique<UpstreamLink>(dialer_.dial(), loop_, head_limit_);
+  link->on_change = std::move(on_change);
+  return link;
+}
+
+void UpstreamPool::await_close(std::unique_ptr<UpstreamLink> link) {
+  if (!is_quiet(*link)) return;
+  link->patience.rest();
+  link->patience.wait(longest_close, 0);
+  const auto place = closing_.insert(closing_.end(), std::move(link));
+  (*place)->on_change = [this, place] { closing_.erase(place); };
 }
 
 void UpstreamPool::put_back(std::unique_ptr<UpstreamLink> link) {

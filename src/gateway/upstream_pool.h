@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <list>
 #include <memory>
 
 #include "config/settings.h"
@@ -30,6 +31,9 @@ class UpstreamPool : core::Pinned {
 
   // A new one is still connecting.
   std::unique_ptr<UpstreamLink> take(core::Task on_change);
+  std::unique_ptr<UpstreamLink> open(core::Task on_change);
+  // Gives the upstream a moment to close first. The side that does keeps its port for a minute, and we would run out.
+  void await_close(std::unique_ptr<UpstreamLink> link);
   // For a link that is between two exchanges.
   void put_back(std::unique_ptr<UpstreamLink> link);
 
@@ -40,6 +44,7 @@ class UpstreamPool : core::Pinned {
   std::size_t head_limit_;
   net::Dialer dialer_;
   std::deque<std::unique_ptr<UpstreamLink>> idle_;  // the freshest last
+  std::list<std::unique_ptr<UpstreamLink>> closing_;
   core::Timer sweep_;
 };
 

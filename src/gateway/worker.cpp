@@ -4,20 +4,22 @@
 
 namespace onceguard::gateway {
 
-Worker::Worker(const Shared& shared, stores::Store& store)
+Worker::Worker(const Shared& shared, stores::Store& store, core::Task on_error)
     : meter_{shared.log},
       engine_{loop_, meter_.measure(store.open_session(loop_, meter_), loop_, shared.settings.admin.listen.has_value()),
               meter_, runtime::random_owner()},
       upstreams_{loop_, shared.settings},
+      replay_memory_{shared.budgets.buffered},
       // A copy of the rules for each loop, so that threads share no reference count.
-      context_{{shared.settings, meter_, shared.budget, shared.side_threads},
+      context_{{shared.settings, meter_, shared.budgets, shared.side_threads},
                loop_,
                engine_,
                upstreams_,
+               replay_memory_,
                meter_.upstream_latency(),
                std::make_shared<http::Rules>(shared.settings.rules)},
       drain_check_{loop_, [this] { check_drained(); }},
-      thread_{[this] { loop_.run_through_faults(context_.log); }} {}
+      thread_{[this, on_error = std::move(on_error)] { loop_.run_logging_errors(context_.log, on_error); }} {}
 
 void Worker::adopt(net::Stream stream, std::string_view peer_ip) {
   const auto place = clients_.emplace(clients_.end());

@@ -14,7 +14,8 @@ namespace onceguard::gateway {
 // One thread with its event loop, its connections to the store and the upstream, and its share of the clients.
 class Worker : core::Pinned {
  public:
-  Worker(const Shared& shared, stores::Store& store);
+  // Calls `on_error`, from its own thread, when an exception has reached its loop.
+  Worker(const Shared& shared, stores::Store& store, core::Task on_error);
   ~Worker() { stop(); }
 
   net::EventLoop& loop() { return loop_; }
@@ -38,6 +39,7 @@ class Worker : core::Pinned {
   Meter meter_;
   runtime::Engine engine_;
   UpstreamPool upstreams_;
+  ReplayMemory replay_memory_;
   Context context_;
   std::list<std::optional<Client>> clients_;
   core::Task on_drained_;

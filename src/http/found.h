@@ -8,8 +8,9 @@ namespace onceguard::http {
 // What a search for one named field has met.
 struct Found {
   bool occurs = false;
-  bool conflicts = false;  // it occurs with different values
-  std::string text;        // empty for JSON's null too
+  bool conflicts = false;       // it occurs with different values
+  std::string text;             // empty for JSON's null too
+  std::string_view unreadable;  // why the body could not be searched, where it may hold the field all the same
 
   void add(std::string_view value) {
     conflicts = conflicts || (occurs && text != value);

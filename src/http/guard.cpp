@@ -10,9 +10,17 @@ const CustomReply* CustomReplies::find(Outcome outcome) const {
   return fallback ? &*fallback : nullptr;
 }
 
-bool Guard::needs_whole_request() const {
-  return terms.mode != Mode::lock || caller.reads_body() || std::ranges::any_of(key, &Part::reads_body);
+bool Guard::uses(Source source) const {
+  const auto has_it = [&](const Part& part) { return part.uses(source); };
+  return has_it(caller) || std::ranges::any_of(key, has_it) || std::ranges::any_of(fingerprint, has_it);
 }
+
+bool Guard::reads_body() const {
+  return caller.reads_body() || std::ranges::any_of(key, &Part::reads_body) ||
+         std::ranges::any_of(fingerprint, &Part::reads_body);
+}
+
+bool Guard::needs_whole_request() const { return terms.mode != Mode::lock || reads_body(); }
 
 bool Guard::needs_whole_reply() const {
   return terms.mode == Mode::replay || std::ranges::any_of(release_on, &ReleaseRule::reads_body);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/terms.h"
+#include "core/units.h"
 #include "http/body/body.h"
 #include "http/ip.h"
 #include "http/jwt.h"
@@ -36,17 +37,22 @@ struct Guard {
   std::string name;
   std::vector<Pattern> match;
   std::vector<Pattern> except;
+  std::vector<std::string> hosts;  // empty for any
   core::Terms terms;
   Part caller;
   std::vector<Part> key;
   std::vector<Part> fingerprint;
   Ignored ignored;
   std::vector<ReleaseRule> release_on;
+  bool replay_cookies = false;
   OnMissing on_missing = OnMissing::reject;
   std::optional<std::string> message;
   CustomReplies replies;
   std::optional<Pattern> token_route;
 
+  // Whether the caller, the key or the fingerprint has a part with this source.
+  [[nodiscard]] bool uses(Source source) const;
+  [[nodiscard]] bool reads_body() const;
   // False only for a lock that reads no body, whose requests can stream.
   [[nodiscard]] bool needs_whole_request() const;
   // To store it, or to test `release_on` against it.
@@ -58,7 +64,9 @@ struct Rules {
   std::vector<Guard> guards;
   CustomReplies replies;
   std::string secret;
-  std::shared_ptr<const JwtKey> jwt;
+  std::shared_ptr<const JwtVerifier> jwt;
+  core::Duration jwt_leeway = std::chrono::seconds{60};
+  std::size_t body_limit = 16 * core::mib;  // `limits.body`, which also bounds what is inflated
   std::vector<IpRange> trusted_proxies;
   std::vector<std::string> cors_origins;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <variant>
 
 #include "http/part_reader.h"
@@ -29,54 +30,188 @@ core::Duration ttl_for_token(const Rules& rules, const Guard& guard, core::Durat
   return std::min(ttl, 2 * core::longest_duration);
 }
 
-// The demand, or the first part that rules it out.
-std::variant<runtime::Demand, PartValue> demand_of(const Rules& rules, const Guard& guard, const PartReader& reader,
-                                                   core::WallTime now) {
-  PartValue caller = reader.read(guard.caller);
-  if (caller.status != Status::present) return caller;
-
+// A guard's key for one request.
+struct KeyParts {
+  PartValue caller;
   std::vector<std::string> values;
-  values.reserve(std::max(guard.key.size(), guard.fingerprint.size()));
+  std::size_t fallbacks = 0;  // how many alternatives were passed over, in all parts together
+
+  [[nodiscard]] std::string id(const Guard& guard) const {
+    return core::key_id(guard.name, {.text = caller.text, .alternative = caller.alternative}, values);
+  }
+};
+
+// The key, or the first part that rules it out.
+std::variant<KeyParts, PartValue> read_key(const Guard& guard, const PartReader& reader) {
+  KeyParts key{.caller = reader.read(guard.caller)};
+  if (key.caller.status != Status::present) return std::move(key.caller);
+  key.fallbacks = key.caller.alternative;
+  key.values.reserve(guard.key.size());
   for (const Part& part : guard.key) {
     PartValue value = reader.read(part);
     if (value.status != Status::present) return value;
-    values.push_back(std::move(value.text));
+    key.fallbacks += value.alternative;
+    key.values.push_back(std::move(value.text));
   }
-  runtime::Demand demand{
-      .terms = guard.terms,
-      .key = core::key_id(guard.name, {.text = caller.text, .alternative = caller.alternative}, values)};
-  if (guard.token_route) {
-    const TokenCheck token = check_token(values.front(), scope_of(rules, guard, caller), now);
-    if (!token.fault.empty()) {
-      return PartValue{.status = Status::invalid,
-                       .text = fmt::format("{} {}.", guard.key.front().spelled, token.fault)};
-    }
-    demand.terms.ttl = ttl_for_token(rules, guard, token.expires - now);
-  }
-  if (guard.terms.mode != Mode::replay) return demand;
+  return key;
+}
 
-  values.clear();
+// The fingerprint's values, or the first part that rules it out.
+std::variant<std::vector<std::string>, PartValue> read_fingerprint(const Guard& guard, const PartReader& reader,
+                                                                   PathParameters parameters) {
+  std::vector<std::string> values;
+  values.reserve(guard.fingerprint.size());
   for (const Part& part : guard.fingerprint) {
-    PartValue value = reader.read(part);
-    if (value.status == Status::invalid) return value;
+    PartValue value = reader.read(part, parameters);
+    if (value.status != Status::present && !value.is_absent()) return value;
     values.push_back(value.status == Status::present ? std::move(value.text) : "");
   }
-  demand.fingerprint = core::fingerprint_of(values);
-  return demand;
+  return values;
 }
 
-Identity refused(const Guard& guard, const PartValue& fault) {
-  return {.problem = Problem{.outcome = fault.status == Status::missing ? Outcome::key_missing : Outcome::key_invalid,
-                             .guard = &guard,
-                             .detail = fault.text}};
+bool is_host(const Part& part) { return part.alternatives.front().source == Source::host; }
+
+// Version 0.1 has no `host` part, and its starter file is today's without it.
+core::Digest legacy_fingerprint_of(const Guard& guard, std::vector<std::string> values) {
+  for (std::size_t i = values.size(); i-- > 0;) {
+    if (is_host(guard.fingerprint[i])) values.erase(values.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+  return core::fingerprint_of(values);
 }
+
+Outcome outcome_of(const PartValue& fault) {
+  if (fault.status == Status::missing) return Outcome::key_missing;
+  if (fault.status == Status::unverified || fault.status == Status::token_expired) return Outcome::unauthorized;
+  return Outcome::key_invalid;
+}
+
+bool skips_guard(Status status) { return status == Status::missing || status == Status::unverified; }
+
+// Works out the keys of one request, guard by guard.
+class Identifier {
+ public:
+  Identifier(const Request& request, const Matches& matches, core::WallTime now)
+      : request_{request}, matches_{matches}, rules_{*matches.rules}, now_{now} {}
+
+  Identity run() {
+    for (const Match& match : matches_.guards) {
+      if (!match.skipped) add_guard(match);
+      if (identity_.problem) return {.problem = std::move(identity_.problem)};
+    }
+    return std::move(identity_);
+  }
+
+ private:
+  void add_guard(const Match& match) {
+    const Guard& guard = *match.guard;
+    const Body* const body = guard.reads_body() ? &this->body() : nullptr;
+    if (body != nullptr && body->too_large()) {
+      refuse({.outcome = Outcome::too_large,
+              .guard = &guard,
+              .detail = "The request's body is over the limit once it is inflated."});
+      return;
+    }
+    const PartReader reader{request_, body, matches_, match, now_};
+    const auto fault = matches_.asks_for_token ? add_token(guard, reader) : add_demands(match, reader);
+    if (!fault) return;
+    if (skips_guard(fault->status) && guard.on_missing == OnMissing::pass && !matches_.asks_for_token) return;
+    refuse({.outcome = outcome_of(*fault), .guard = &guard, .detail = fault->text});
+  }
+
+  void refuse(Problem problem) {
+    if (problem.guard->terms.enforce || matches_.asks_for_token) {
+      identity_.problem = std::move(problem);
+    } else {
+      identity_.waived.push_back(std::move(problem));
+    }
+  }
+
+  // This and add_demands() return the part that is at fault, if one is.
+  std::optional<PartValue> add_token(const Guard& guard, const PartReader& reader) {
+    const PartValue caller = reader.read(guard.caller);
+    if (caller.status != Status::present) return caller;
+    identity_.issued_token = issue_token(scope_of(rules_, guard, caller), now_);
+    return std::nullopt;
+  }
+
+  std::optional<PartValue> add_demands(const Match& match, const PartReader& reader) {
+    const Guard& guard = *match.guard;
+    const auto key_or_fault = read_key(guard, reader);
+    if (const auto* fault = std::get_if<PartValue>(&key_or_fault)) return *fault;
+    const auto& key = std::get<KeyParts>(key_or_fault);
+    runtime::Demand demand{.terms = guard.terms, .key = key.id(guard)};
+
+    if (guard.token_route) {
+      const TokenCheck token = check_token(key.values.front(), scope_of(rules_, guard, key.caller), now_);
+      if (!token.fault.empty()) {
+        return PartValue{.status = Status::invalid,
+                         .text = fmt::format("{} {}.", guard.key.front().spelled, token.fault)};
+      }
+      demand.terms.ttl = ttl_for_token(rules_, guard, token.expires - now_);
+    }
+    if (guard.terms.mode == Mode::replay) {
+      auto values = read_fingerprint(guard, reader, PathParameters::counted);
+      if (const auto* fault = std::get_if<PartValue>(&values)) return *fault;
+      demand.fingerprint = core::fingerprint_of(std::get<0>(values));
+      if (std::ranges::any_of(guard.fingerprint, is_host)) {
+        demand.legacy_fingerprint = legacy_fingerprint_of(guard, std::move(std::get<0>(values)));
+      }
+    }
+    auto legacy = differs_from_legacy(match) ? add_legacy_digests(demand, guard, key) : std::nullopt;
+    add(guard, std::move(demand));
+    if (legacy) add(guard, std::move(*legacy));
+    return std::nullopt;
+  }
+
+  void add(const Guard& guard, runtime::Demand demand) {
+    identity_.demands.push_back(std::move(demand));
+    identity_.guards.push_back(&guard);
+  }
+
+  [[nodiscard]] bool differs_from_legacy(const Match& match) const {
+    const auto has_parameters = [](const PathSegment& segment) { return !segment.parameters.empty(); };
+    return match.splits_slashes || (body_ && body_->differs_from_legacy()) ||
+           std::ranges::any_of(matches_.path, has_parameters);
+  }
+
+  // Gives `demand` the fingerprint that version 0.1 makes of this request. If that version also makes another key,
+  // this returns a demand for it.
+  std::optional<runtime::Demand> add_legacy_digests(runtime::Demand& demand, const Guard& guard, const KeyParts& key) {
+    const auto match = legacy_match(guard, request_, matches_);
+    if (!match) return std::nullopt;
+    const Body body = Body::legacy(request_);
+    const PartReader reader{request_, &body, matches_, *match, now_};
+    const auto legacy_key = read_key(guard, reader);
+    const auto values = read_fingerprint(guard, reader, PathParameters::ignored);
+    if (legacy_key.index() != 0 || values.index() != 0) return std::nullopt;  // that version stores nothing for it
+
+    if (guard.terms.mode == Mode::replay) demand.legacy_fingerprint = legacy_fingerprint_of(guard, std::get<0>(values));
+    runtime::Demand legacy = demand;
+    legacy.key = std::get<KeyParts>(legacy_key).id(guard);
+    if (legacy.key == demand.key || !guard.terms.enforce) return std::nullopt;
+    // A key that fell back to another alternative is shared by different requests, so it must not be made anew.
+    const bool fell_back = std::get<KeyParts>(legacy_key).fallbacks != key.fallbacks;
+    legacy.kind = fell_back ? runtime::KeyKind::legacy_if_stored : runtime::KeyKind::legacy;
+    if (legacy.legacy_fingerprint) legacy.fingerprint = *legacy.legacy_fingerprint;
+    return legacy;
+  }
+
+  const Body& body() { return body_ ? *body_ : body_.emplace(request_, rules_.body_limit); }
+
+  const Request& request_;
+  const Matches& matches_;
+  const Rules& rules_;
+  core::WallTime now_;
+  std::optional<Body> body_;
+  Identity identity_;
+};
 
 }  // namespace
 
 void mark_skipped(const Request& request, Matches& matches, core::WallTime now) {
   for (Match& match : matches.guards) {
     if (match.guard->on_missing != OnMissing::pass || matches.asks_for_token) continue;
-    const PartReader reader{request, matches, match, now};
+    const PartReader reader{request, nullptr, matches, match, now};
     const auto status_of = [&](const Part& part) {
       return part.reads_body() ? Status::present : reader.read(part).status;
     };
@@ -84,32 +219,12 @@ void mark_skipped(const Request& request, Matches& matches, core::WallTime now) 
     for (const Part& part : match.guard->key) {
       if (status == Status::present) status = status_of(part);
     }
-    match.skipped = status == Status::missing;
+    match.skipped = skips_guard(status);
   }
 }
 
 Identity identify(const Request& request, const Matches& matches, core::WallTime now) {
-  Identity identity;
-  for (const Match& match : matches.guards) {
-    if (match.skipped) continue;
-    const Guard& guard = *match.guard;
-    const PartReader reader{request, matches, match, now};
-    if (matches.asks_for_token) {
-      const PartValue caller = reader.read(guard.caller);
-      if (caller.status != Status::present) return refused(guard, caller);
-      return {.issued_token = issue_token(scope_of(*matches.rules, guard, caller), now)};
-    }
-    auto result = demand_of(*matches.rules, guard, reader, now);
-    if (auto* demand = std::get_if<runtime::Demand>(&result)) {
-      identity.demands.push_back(std::move(*demand));
-      identity.guards.push_back(&guard);
-    } else if (const auto& fault = std::get<PartValue>(result);
-               fault.status != Status::missing || guard.on_missing == OnMissing::reject) {
-      if (guard.terms.enforce) return refused(guard, fault);
-      identity.waived.push_back(*refused(guard, fault).problem);
-    }
-  }
-  return identity;
+  return Identifier{request, matches, now}.run();
 }
 
 }  // namespace onceguard::http

@@ -1,5 +1,6 @@
 #include "http/jwt.h"
 
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -59,7 +60,7 @@ bool is_signed(std::string_view key, std::string_view text, const Signature& sig
 
 // Whether a time claim is absent, or is a number that `holds`.
 template <class Holds>
-bool time_claim_holds(const std::string& claims, const char* name, Holds holds) {
+bool time_claim_holds(std::string_view claims, const char* name, Holds holds) {
   const Found found = find_in_json(claims, {name});
   double seconds = 0;
   const char* const end = std::to_address(found.text.end());
@@ -67,17 +68,8 @@ bool time_claim_holds(const std::string& claims, const char* name, Holds holds) 
   return !found.occurs || (error == std::errc{} && stop == end && holds(seconds));
 }
 
-}  // namespace
-
-std::shared_ptr<const JwtKey> JwtKey::from_secret(std::string secret) {
-  if (secret.empty()) throw core::BadValue{"is empty; give it the secret that signs the tokens"};
-  // Anyone who knew the public key could then sign with it.
-  if (secret.find("-----BEGIN") != std::string::npos)
-    throw core::BadValue{"is a PEM key; name its file in jwt.public_key"};
-  return std::make_shared<JwtKey>(std::move(secret), "HS");
-}
-
-std::shared_ptr<const JwtKey> JwtKey::from_pem(const std::string& pem) {
+// `position` counts the file's blocks from 1, for the message.
+JwtVerifier::Key parse_public_key(std::string_view pem, std::size_t position) {
   const std::unique_ptr<BIO, decltype(&BIO_free)> text{BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())),
                                                        BIO_free};
   const auto no_password = [](char*, int, int, void*) { return -1; };
@@ -88,24 +80,56 @@ std::shared_ptr<const JwtKey> JwtKey::from_pem(const std::string& pem) {
   ERR_clear_error();
   const int type = key ? EVP_PKEY_get_base_id(key.get()) : EVP_PKEY_NONE;
   if (type != EVP_PKEY_RSA && type != EVP_PKEY_EC) {
-    throw core::BadValue{
-        "holds no RSA or EC public key in PEM form; make one with `openssl pkey -pubout` from a private key, or with "
-        "`openssl x509 -pubkey -noout` from a certificate"};
+    throw core::BadValue{fmt::format(
+        "holds no RSA or EC public key in PEM form{}; make one with `openssl pkey -pubout` from a private key, or with "
+        "`openssl x509 -pubkey -noout` from a certificate",
+        position > 1 ? fmt::format(" in its block {}", position) : "")};
   }
-  return std::make_shared<JwtKey>(pem, type == EVP_PKEY_RSA ? "RS" : "ES");
+  return {.text = std::string{pem}, .family = type == EVP_PKEY_RSA ? "RS" : "ES"};
 }
 
-Found JwtKey::find_claim(std::string_view token, const std::string& claim, core::WallTime now) const {
-  const auto claims = verified_claims(token);
-  const double seconds = std::chrono::duration<double>{now.time_since_epoch()}.count();
-  if (!claims || !time_claim_holds(*claims, "exp", [&](double expires) { return seconds < expires; }) ||
-      !time_claim_holds(*claims, "nbf", [&](double begins) { return seconds >= begins; })) {
-    return {};
-  }
-  return find_in_json(*claims, {claim});
+}  // namespace
+
+std::shared_ptr<const JwtVerifier> JwtVerifier::from_secret(std::string secret) {
+  if (secret.empty()) throw core::BadValue{"is empty; give it the secret that signs the tokens"};
+  // Anyone who knew the public key could then sign with it.
+  if (secret.find("-----BEGIN") != std::string::npos)
+    throw core::BadValue{"is a PEM key; name its file in jwt.public_key"};
+  return std::make_shared<JwtVerifier>(std::vector<Key>{{.text = std::move(secret), .family = "HS"}});
 }
 
-std::optional<std::string> JwtKey::verified_claims(std::string_view token) const {
+std::shared_ptr<const JwtVerifier> JwtVerifier::from_pem(std::string_view pem) {
+  constexpr std::string_view begin = "-----BEGIN ";
+  std::vector<Key> keys;
+  std::size_t position = 0;
+  for (std::size_t start = pem.find(begin); start != std::string_view::npos;) {
+    const std::size_t next = pem.find(begin, start + 1);
+    const std::string_view block = pem.substr(start, next - start);
+    start = next;
+    ++position;
+    // `openssl x509 -pubkey` prints the certificate beside its key, and `ecparam` the curve.
+    const std::string_view label = block.substr(begin.size());
+    if (label.starts_with("CERTIFICATE") || label.starts_with("EC PARAMETERS")) continue;
+    keys.push_back(parse_public_key(block, position));
+  }
+  if (keys.empty()) keys.push_back(parse_public_key(pem, 1));
+  return std::make_shared<JwtVerifier>(std::move(keys));
+}
+
+std::string_view time_fault_of(std::string_view claims, core::WallTime now, core::Duration leeway) {
+  const auto seconds_at = [](core::WallTime time) {
+    return std::chrono::duration<double>{time.time_since_epoch()}.count();
+  };
+  if (!time_claim_holds(claims, "exp", [&](double expires) { return seconds_at(now - leeway) < expires; })) {
+    return "has expired";
+  }
+  if (!time_claim_holds(claims, "nbf", [&](double begins) { return seconds_at(now + leeway) >= begins; })) {
+    return "is not valid yet";
+  }
+  return {};
+}
+
+std::optional<std::string> JwtVerifier::verified_claims(std::string_view token) const {
   const core::Digest digest = core::sha256(token);
   {
     const std::scoped_lock lock{mutex_};
@@ -125,7 +149,7 @@ std::optional<std::string> JwtKey::verified_claims(std::string_view token) const
 
 // Only the signature is left to the library. Whole-token decoders refuse good tokens for their `typ`, round long
 // numbers, and believe the token about its algorithm.
-std::optional<std::string> JwtKey::verify(std::string_view token) const {
+std::optional<std::string> JwtVerifier::verify(std::string_view token) const {
   const std::string_view signed_text = token.substr(0, token.rfind('.'));
   const auto header = from_base64url(core::take_until(token, '.'));
   auto claims = from_base64url(core::take_until(token, '.'));
@@ -140,8 +164,10 @@ std::optional<std::string> JwtKey::verify(std::string_view token) const {
       {"ES256", is_signed<jwt::algo::ES256>}, {"ES384", is_signed<jwt::algo::ES384>},
       {"ES512", is_signed<jwt::algo::ES512>}};
   const auto verifier = verifiers.find(find_in_json(*header, {"alg"}).text);
-  const bool good = verifier != verifiers.end() && verifier->first.starts_with(family_) &&
-                    verifier->second(key_, signed_text, {token.substr(0, token.find('=')), *signature});
+  const bool good = verifier != verifiers.end() && std::ranges::any_of(keys_, [&](const Key& key) {
+                      return verifier->first.starts_with(key.family) &&
+                             verifier->second(key.text, signed_text, {token.substr(0, token.find('=')), *signature});
+                    });
   ERR_clear_error();  // OpenSSL keeps them for each thread, where they would confuse the next TLS call
   return good ? std::move(claims) : std::nullopt;
 }

@@ -1,27 +1,59 @@
 #include "http/matching.h"
 
 #include <algorithm>
+#include <span>
 
 #include "http/cors.h"
 
 namespace onceguard::http {
+namespace {
+
+// `except` counts only for the reading of the path that matched, so a request is guarded if either reading is.
+std::optional<Match> first_match(const Guard& guard, std::span<const Pattern> patterns, std::span<const Pattern> except,
+                                 std::string_view method, const Segments& path, const Segments* split_path) {
+  const auto applies = [&](const Pattern& pattern, const Segments& segments) {
+    const auto fits = [&](const Pattern& other) { return other.matches(method, segments); };
+    return fits(pattern) && std::ranges::none_of(except, fits);
+  };
+  for (const Pattern& pattern : patterns) {
+    if (applies(pattern, path)) return Match{.guard = &guard, .pattern = &pattern};
+    if (split_path != nullptr && applies(pattern, *split_path)) {
+      return Match{.guard = &guard, .pattern = &pattern, .splits_slashes = true};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Matches match_guards(const Rules& rules, const Request& request) {
-  Matches matches{.rules = &rules, .path = segments_of(split_target(request.target).path)};
+  const std::string_view path = split_target(request.target).path;
+  Matches matches{.rules = &rules, .path = segments_of(path), .split_path = segments_split_at_encoded_slashes(path)};
   if (is_preflight(request)) return matches;
-  const auto fits = [&](const Pattern& pattern) { return pattern.matches(request.method, matches.path); };
+  const Segments* const split_path = matches.split_path ? &*matches.split_path : nullptr;
   for (const Guard& guard : rules.guards) {
-    if (guard.token_route && fits(*guard.token_route)) {
-      matches.guards = {{.guard = &guard, .pattern = &*guard.token_route}};
-      matches.asks_for_token = true;
-      break;
+    if (!applies_to_host(guard, request)) continue;
+    if (guard.token_route) {
+      if (const auto match =
+              first_match(guard, {&*guard.token_route, 1}, {}, request.method, matches.path, split_path)) {
+        matches.guards = {*match};
+        matches.asks_for_token = true;
+        break;
+      }
     }
-    const auto pattern = std::ranges::find_if(guard.match, fits);
-    if (pattern != guard.match.end() && std::ranges::none_of(guard.except, fits)) {
-      matches.guards.push_back({.guard = &guard, .pattern = &*pattern});
+    if (const auto match = first_match(guard, guard.match, guard.except, request.method, matches.path, split_path)) {
+      matches.guards.push_back(*match);
     }
   }
   return matches;
+}
+
+bool applies_to_host(const Guard& guard, const Request& request) {
+  return guard.hosts.empty() || std::ranges::find(guard.hosts, host_of(request)) != guard.hosts.end();
+}
+
+std::optional<Match> legacy_match(const Guard& guard, const Request& request, const Matches& matches) {
+  return first_match(guard, guard.match, guard.except, request.method, matches.path, nullptr);
 }
 
 }  // namespace onceguard::http

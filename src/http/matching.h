@@ -10,6 +10,7 @@ namespace onceguard::http {
 struct Match {
   const Guard* guard = nullptr;
   const Pattern* pattern = nullptr;  // the guard's first that fits
+  bool splits_slashes = false;       // it fits only with `%2F` read as `/`
   bool skipped = false;              // the head alone shows that the guard lets this request pass
 
   [[nodiscard]] bool needs_whole_request() const { return !skipped && guard->needs_whole_request(); }
@@ -19,10 +20,18 @@ struct Match {
 struct Matches {
   const Rules* rules = nullptr;
   Segments path;
+  std::optional<Segments> split_path;  // with `%2F` read as `/`, if it has any
   std::vector<Match> guards;
   bool asks_for_token = false;  // the request is for the token_route of its one guard
+
+  [[nodiscard]] const Segments& path_for(const Match& match) const { return match.splits_slashes ? *split_path : path; }
 };
 
 Matches match_guards(const Rules& rules, const Request& request);
+
+bool applies_to_host(const Guard& guard, const Request& request);
+
+// How version 0.1, which never reads `%2F` as `/`, matches the request to this guard.
+std::optional<Match> legacy_match(const Guard& guard, const Request& request, const Matches& matches);
 
 }  // namespace onceguard::http

@@ -27,6 +27,7 @@ Usual usual(Outcome outcome) {
     case Outcome::reply_unavailable: return {410, "Reply unavailable"};
     case Outcome::key_missing: return {400, "Key missing"};
     case Outcome::key_invalid: return {400, "Key invalid"};
+    case Outcome::unauthorized: return {401, "Unauthorized"};
     case Outcome::too_large: return {413, "Request too large"};
     case Outcome::store_unavailable: return {503, "Store unavailable"};
     case Outcome::overloaded: return {503, "Overloaded"};
@@ -43,6 +44,8 @@ std::string problem_json(const Usual& problem, std::string_view code, std::strin
   boost::json::object object{
       {"title", problem.title}, {"status", problem.status}, {"detail", problem.detail}, {"code", code}};
   if (!key.empty()) object["key"] = key;
+  // Stripe's SDKs take any body without `error` for a success, whatever its status.
+  object["error"] = boost::json::object{{"code", code}, {"message", problem.detail}};
   return boost::json::serialize(object);
 }
 
@@ -73,6 +76,8 @@ Reply reply_for(const Problem& problem, const Rules& rules) {
   };
   add_unless_replaced("Content-Type", problem_type);
   add_unless_replaced("Cache-Control", "no-store");
+  if (problem.outcome == Outcome::unauthorized)
+    add_unless_replaced("WWW-Authenticate", R"(Bearer error="invalid_token")");
   if (problem.retry_after > core::Duration{}) {
     add_unless_replaced("Retry-After",
                         std::to_string(std::chrono::ceil<std::chrono::seconds>(problem.retry_after).count()));

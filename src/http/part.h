@@ -13,6 +13,7 @@ enum class Source : std::uint8_t {
   // These are always present.
   none,
   method,
+  host,
   path,
   query,
   body,
@@ -24,6 +25,7 @@ enum class Source : std::uint8_t {
   form_field,
   parameter,
   json,
+  xml,
   jwt,
 };
 
@@ -31,7 +33,8 @@ struct Alternative {
   std::string spelled;
   Source source = Source::none;
   std::string name;
-  JsonPath json_path;
+  std::vector<std::string> field_path;  // of `json.` and `xml.`
+  bool lower_case = false;
 };
 
 // A piece of a request, such as `header.uid|cookie.session|none`: the first alternative that is present.
@@ -40,7 +43,9 @@ struct Part {
   std::vector<Alternative> alternatives;
 
   [[nodiscard]] bool uses(Source source) const;
-  [[nodiscard]] bool reads_body() const { return uses(Source::body) || uses(Source::form_field) || uses(Source::json); }
+  [[nodiscard]] bool reads_body() const {
+    return uses(Source::body) || uses(Source::form_field) || uses(Source::json) || uses(Source::xml);
+  }
 };
 
 // Throws core::BadValue.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "http/body/form.h"
+#include "http/body/xml.h"
 #include "http/idempotency_key.h"
 
 namespace onceguard::http {
@@ -16,39 +17,61 @@ PartValue invalid(const Alternative& alternative, std::string_view cause) {
 
 PartValue value_of(const Alternative& alternative, Found found) {
   if (found.conflicts) return invalid(alternative, "occurs more than once, with different values");
+  if (!found.unreadable.empty()) {
+    return {.status = Status::unreadable,
+            .text = fmt::format("{} cannot be read, as the body {}.", alternative.spelled, found.unreadable)};
+  }
   if (found.text.empty()) return {.status = Status::missing};
   return {.text = std::move(found.text)};
 }
 
-}  // namespace
-
-PartValue PartReader::read(const Part& part) const {
-  for (std::size_t i = 0; i < part.alternatives.size(); ++i) {
-    PartValue value = read(part.alternatives[i]);
-    value.alternative = i;
-    if (value.status != Status::missing) return value;
+// An encoded slash stays within its segment.
+void append_segment(std::string& path, std::string_view text, bool lower_case) {
+  for (const char c : text) {
+    if (c == '/' || c == '%') {
+      path += c == '/' ? "%2F" : "%25";
+    } else {
+      path += lower_case ? core::lower(c) : c;
+    }
   }
-  return {.status = Status::missing,
-          .text = fmt::format("{} is missing or empty{}{}.", part.spelled,
-                              part.uses(Source::json) ? ", or the body is not JSON" : "",
-                              part.uses(Source::jwt) ? ", or the bearer token is not valid" : "")};
 }
 
-PartValue PartReader::read(const Alternative& alternative) const {
+}  // namespace
+
+PartValue PartReader::read(const Part& part, PathParameters parameters) const {
+  PartValue absent{.status = Status::missing};
+  for (std::size_t i = 0; i < part.alternatives.size(); ++i) {
+    PartValue value = read(part.alternatives[i], parameters);
+    value.alternative = i;
+    if (value.status == Status::present && part.alternatives[i].lower_case) value.text = core::lower(value.text);
+    if (!value.is_absent()) return value;
+    if (value.status != Status::missing) absent = std::move(value);
+  }
+  if (absent.status == Status::missing) {
+    absent.text = fmt::format("{} is missing or empty{}{}.", part.spelled,
+                              part.uses(Source::json) ? ", or the body is not JSON" : "",
+                              part.uses(Source::xml) ? ", or the body is not XML" : "");
+  }
+  return absent;
+}
+
+PartValue PartReader::read(const Alternative& alternative, PathParameters parameters) const {
   switch (alternative.source) {
     case Source::none: break;
     case Source::method: return {.text = core::upper(request_.method)};
-    case Source::path: return {.text = path_value()};
+    case Source::host: return {.text = host_of(request_)};
+    case Source::path: return {.text = path_value(parameters)};
     case Source::query: return {.text = query_value(split_target(request_.target).query, match_.guard->ignored)};
-    case Source::body: return {.text = body_value(request_, match_.guard->ignored)};
+    case Source::body: return {.text = body_->value(match_.guard->ignored)};
     case Source::client_ip: return {.text = client_ip(request_, rules_.trusted_proxies)};
     case Source::header: return read_header(alternative);
     case Source::cookie: return value_of(alternative, find_cookie(alternative.name));
     case Source::query_field:
       return value_of(alternative, find_in_form(split_target(request_.target).query, alternative.name));
-    case Source::form_field: return value_of(alternative, find_form_field(request_, alternative.name));
-    case Source::parameter: return value_of(alternative, find_parameter(alternative.name));
-    case Source::json: return value_of(alternative, find_in_json(request_.body, alternative.json_path));
+    case Source::form_field: return value_of(alternative, body_->find_form_field(alternative.name));
+    case Source::parameter: return value_of(alternative, find_parameter(alternative.name, parameters));
+    case Source::json: return value_of(alternative, find_in_json(body_->bytes(), alternative.field_path));
+    case Source::xml: return value_of(alternative, find_in_xml(body_->bytes(), alternative.field_path));
     case Source::jwt: return read_claim(alternative);
   }
   return {};
@@ -79,7 +102,14 @@ PartValue PartReader::read_claim(const Alternative& alternative) const {
     }
   }
   if (!token.occurs || token.conflicts) return value_of(alternative, std::move(token));
-  return value_of(alternative, rules_.jwt->find_claim(token.text, alternative.name, now_));
+  const auto claims = rules_.jwt->verified_claims(token.text);
+  if (!claims) {
+    return {.status = Status::unverified, .text = "The bearer token is not a JWT with a signature that verifies."};
+  }
+  if (const std::string_view fault = time_fault_of(*claims, now_, rules_.jwt_leeway); !fault.empty()) {
+    return {.status = Status::token_expired, .text = fmt::format("The bearer token {}.", fault)};
+  }
+  return value_of(alternative, find_in_json(*claims, {alternative.name}));
 }
 
 Found PartReader::find_cookie(std::string_view name) const {
@@ -96,25 +126,22 @@ Found PartReader::find_cookie(std::string_view name) const {
   return found;
 }
 
-Found PartReader::find_parameter(std::string_view name) const {
+Found PartReader::find_parameter(std::string_view name, PathParameters parameters) const {
   Found found;
-  if (const auto position = match_.pattern->position_of(name)) found.add(path_[*position]);
+  if (const auto position = match_.pattern->position_of(name)) {
+    const PathSegment& segment = path_[*position];
+    found.add(parameters == PathParameters::counted ? segment.text + segment.parameters : segment.text);
+  }
   return found;
 }
 
-std::string PartReader::path_value() const {
+std::string PartReader::path_value(PathParameters parameters) const {
   std::string value;
   for (std::size_t i = 0; i < path_.size(); ++i) {
     value += '/';
-    const bool any_case = match_.pattern->is_literal(i);
-    for (const char c : path_[i]) {
-      // An encoded slash stays within its segment.
-      if (c == '/' || c == '%') {
-        value += c == '/' ? "%2F" : "%25";
-      } else {
-        value += any_case ? core::lower(c) : c;
-      }
-    }
+    const bool is_literal = match_.pattern->is_literal(i);
+    append_segment(value, path_[i].text, is_literal);
+    if (!is_literal && parameters == PathParameters::counted) append_segment(value, path_[i].parameters, false);
   }
   return value.empty() ? "/" : value;
 }

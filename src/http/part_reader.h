@@ -9,30 +9,52 @@
 namespace onceguard::http {
 
 struct PartValue {
-  enum class Status : std::uint8_t { present, missing, invalid };
+  enum class Status : std::uint8_t {
+    present,
+    missing,
+    unverified,     // missing, because the bearer token does not verify
+    unreadable,     // missing, though the body may hold it
+    invalid,        // it has no single value
+    token_expired,  // the bearer token verifies, but is outside its time
+  };
+
+  // Whether the next alternative is tried, and a fingerprint takes the part as empty.
+  [[nodiscard]] bool is_absent() const {
+    return status == Status::missing || status == Status::unverified || status == Status::unreadable;
+  }
 
   Status status = Status::present;
   std::string text;  // if it is not present: why, naming the part but none of its text
   std::size_t alternative = 0;
 };
 
+// A fingerprint counts the `;parameters` of a path's segments, and a key does not.
+enum class PathParameters : std::uint8_t { ignored, counted };
+
 // Reads parts from a request as one guard sees it.
 class PartReader {
  public:
-  PartReader(const Request& request, const Matches& matches, const Match& match, core::WallTime now)
-      : request_{request}, rules_{*matches.rules}, path_{matches.path}, match_{match}, now_{now} {}
+  // `body` may be null if no part that reads it is asked for.
+  PartReader(const Request& request, const Body* body, const Matches& matches, const Match& match, core::WallTime now)
+      : request_{request},
+        body_{body},
+        rules_{*matches.rules},
+        path_{matches.path_for(match)},
+        match_{match},
+        now_{now} {}
 
-  [[nodiscard]] PartValue read(const Part& part) const;
+  [[nodiscard]] PartValue read(const Part& part, PathParameters parameters = PathParameters::ignored) const;
 
  private:
-  [[nodiscard]] PartValue read(const Alternative& alternative) const;
+  [[nodiscard]] PartValue read(const Alternative& alternative, PathParameters parameters) const;
   [[nodiscard]] PartValue read_header(const Alternative& alternative) const;
   [[nodiscard]] PartValue read_claim(const Alternative& alternative) const;
   [[nodiscard]] Found find_cookie(std::string_view name) const;
-  [[nodiscard]] Found find_parameter(std::string_view name) const;
-  [[nodiscard]] std::string path_value() const;
+  [[nodiscard]] Found find_parameter(std::string_view name, PathParameters parameters) const;
+  [[nodiscard]] std::string path_value(PathParameters parameters) const;
 
   const Request& request_;
+  const Body* body_;
   const Rules& rules_;
   const Segments& path_;
   const Match& match_;

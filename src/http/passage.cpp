@@ -26,6 +26,11 @@ bool Passage::needs_whole_reply() const {
                              [&](std::size_t index) { return identity_.guards[index]->needs_whole_reply(); });
 }
 
+bool Passage::inflates_body() const {
+  return std::ranges::any_of(matches_.guards, [](const Match& match) { return match.guard->reads_body(); }) &&
+         content_encoding(request_.headers) != ContentEncoding::identity;
+}
+
 bool Passage::enforces() const {
   return std::ranges::any_of(matches_.guards, [](const Match& match) { return match.guard->terms.enforce; });
 }
@@ -111,7 +116,7 @@ void Passage::settle_each(runtime::ClaimStack::Judge judge, core::Task done) {
 
 void Passage::settle(unsigned status, const Headers& headers, std::optional<std::string_view> body, core::Task done) {
   const auto judge = [this, status, &headers, body](std::size_t index) {
-    return settlement_for(*identity_.guards[index], status, headers, body);
+    return settlement_for(*identity_.guards[index], status, headers, body, rules_->body_limit);
   };
   settle_each(judge, std::move(done));
 }
@@ -127,6 +132,13 @@ void Passage::abandon(core::Task done) {
 void Passage::drop(core::Task done) {
   settle_each([this](std::size_t index) { return runtime::settlement_when_dropped(identity_.guards[index]->terms); },
               std::move(done));
+}
+
+const runtime::ClaimStack::Held& Passage::innermost() const {
+  const auto& held = claims_->held();
+  const auto is_current = [&](const auto& it) { return claims_->demand(it.demand).kind == runtime::KeyKind::current; };
+  const auto found = std::find_if(held.rbegin(), held.rend(), is_current);
+  return found != held.rend() ? *found : held.back();
 }
 
 std::string_view Passage::key_held_by(const Guard& guard) const {
@@ -165,7 +177,7 @@ Reply Passage::failure(Outcome outcome, std::string cause) {
   bool found_replay = false;
   for (const std::size_t index : acquired_) {
     const bool is_replay = identity_.guards[index]->terms.mode == Mode::replay;
-    if (found_replay && !is_replay) continue;
+    if ((found_replay && !is_replay) || claims_->demand(index).kind != runtime::KeyKind::current) continue;
     found_replay = is_replay;
     problem.guard = identity_.guards[index];
     problem.key = claims_->demand(index).key;

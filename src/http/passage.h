@@ -22,6 +22,8 @@ class Passage : core::Pinned {
   Request& request() { return request_; }
   [[nodiscard]] const Rules& rules() const { return *rules_; }
   [[nodiscard]] bool needs_whole_request() const;
+  [[nodiscard]] bool inflates_body() const;
+  [[nodiscard]] bool is_guarded() const { return !matches_.guards.empty(); }
 
   [[nodiscard]] bool enforces() const;
 
@@ -32,6 +34,8 @@ class Passage : core::Pinned {
   // Works out the keys. Any thread may call this.
   void identify();
 
+  [[nodiscard]] bool has_keys() const { return !identity_.demands.empty(); }
+
   // Calls `done` on the engine's loop, or at once if there is nothing to claim.
   void claim(runtime::Engine& engine, core::Task done);
   void stop_waiting();
@@ -40,8 +44,9 @@ class Passage : core::Pinned {
   std::optional<Reply>& answer() { return answer_; }
 
   [[nodiscard]] bool holds_claims() const { return claims_ && !claims_->held().empty(); }
-  // These two are for when it holds_claims().
-  [[nodiscard]] std::uint64_t fence() const { return claims_->held().back().hold->fence(); }
+  // These three are for when it holds_claims().
+  [[nodiscard]] std::uint64_t fence() const { return innermost().hold->fence(); }
+  [[nodiscard]] const std::string& key() const { return claims_->demand(innermost().demand).key; }
   [[nodiscard]] core::Instant held_until() const { return claims_->held_until(); }
   [[nodiscard]] bool needs_whole_reply() const;
 
@@ -67,6 +72,7 @@ class Passage : core::Pinned {
   void waive(Outcome outcome, const Guard& guard, std::string_view key, std::string_view cause);
   Reply own_reply(const Problem& problem);
   void report(Outcome outcome, const Guard& guard, std::string_view key, unsigned status, std::string_view cause = {});
+  [[nodiscard]] const runtime::ClaimStack::Held& innermost() const;
   [[nodiscard]] std::string_view key_held_by(const Guard& guard) const;
 
   std::shared_ptr<const Rules> rules_;

@@ -72,7 +72,7 @@ void Pattern::add_segment(std::string_view spelled) {
 bool Pattern::matches_path(const Segments& path) const {
   if (open_ended_ ? path.size() < segments_.size() : path.size() != segments_.size()) return false;
   for (std::size_t i = 0; i < segments_.size(); ++i) {
-    if (segments_[i].literal && !core::equal_ignoring_case(segments_[i].text, path[i])) return false;
+    if (segments_[i].literal && !core::equal_ignoring_case(segments_[i].text, path[i].text)) return false;
   }
   return true;
 }

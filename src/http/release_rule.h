@@ -1,28 +1,40 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "http/body/json.h"
+#include "http/found.h"
+#include "http/headers.h"
 
 namespace onceguard::http {
 
-// One entry of `release_on`: `409`, `4xx`, `json.code != 200`.
+// One entry of `release_on`: `409`, `4xx`, `json.code != 200`, `header.Location == /login`, `body != success`.
 class ReleaseRule {
  public:
   // Throws core::BadValue.
   explicit ReleaseRule(std::string_view text);
 
-  [[nodiscard]] bool reads_body() const { return !path_.empty(); }
+  [[nodiscard]] bool reads_body() const { return subject_ >= Subject::json; }
   [[nodiscard]] bool matches_status(unsigned status) const { return status >= lowest_ && status <= highest_; }
+  [[nodiscard]] bool matches_headers(const Headers& headers) const;
   [[nodiscard]] bool matches_body(std::string_view body) const;
 
- private:
-  void parse_condition(std::string_view text);
+  // Of a `json.` or `xml.` condition.
+  [[nodiscard]] const std::vector<std::string>& path() const { return path_; }
 
+ private:
+  enum class Subject : std::uint8_t { status, header, json, xml, body };
+
+  void parse_subject(std::string_view subject, std::string_view rule);
+  [[nodiscard]] bool matches(const Found& field) const;
+
+  Subject subject_ = Subject::status;
   unsigned lowest_ = 1;
   unsigned highest_ = 0;
-  JsonPath path_;
+  std::string header_;
+  std::vector<std::string> path_;
   bool wants_equal_ = false;
   std::string value_;  // empty for null and ""
 };

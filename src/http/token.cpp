@@ -40,7 +40,7 @@ core::WallTime time_at(std::string_view token, std::size_t position) {
 std::string issue_token(const TokenScope& scope, core::WallTime now) {
   const std::string signed_text = fmt::format("{0}{1:0{3}x}{2:0{3}x}{4}", format, now.time_since_epoch().count(),
                                               (now + scope.ttl).time_since_epoch().count(), time_digits,
-                                              core::to_hex(core::view_of(runtime::random_owner())));
+                                              core::to_hex(core::view_of(runtime::random_bytes())));
   return signed_text + signature_of(signed_text, scope);
 }
 

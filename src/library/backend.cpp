@@ -83,7 +83,7 @@ Backend::Backend(const stores::StoreUrl& url, Observer observer)
     : parts_{std::make_shared<Parts>(url, std::move(observer))},
       watchdog_thread_{[parts = parts_] { parts->watchdog.run(); }} {
   try {
-    loop_thread_ = std::thread{[parts = parts_] { parts->loop.run_through_faults(parts->log); }};
+    loop_thread_ = std::thread{[parts = parts_] { parts->loop.run_logging_errors(parts->log); }};
   } catch (const std::system_error&) {
     parts_->watchdog.stop();
     watchdog_thread_.join();

@@ -72,10 +72,12 @@ struct Journey : std::enable_shared_from_this<Journey> {
 
   void decide(const core::Task& done) {
     if (const auto& own = passage.answer()) {
-      answer = {own->status, list_of(own->headers), own->body};
+      answer = {own->status, list_of(own->headers), std::string{own->content()},
+                own->has_length_for(passage.request().method)};
     } else {
       answer.reset();
-      if (passage.holds_claims()) fence = passage.fence();
+      if (passage.holds_claims())
+        claim_headers = {{"Onceguard-Fence", std::to_string(passage.fence())}, {"Onceguard-Key", passage.key()}};
     }
     done();
   }
@@ -95,7 +97,7 @@ struct Journey : std::enable_shared_from_this<Journey> {
   bool withdrawn = false;
   // It stays this only if the store's thread fails half way.
   std::optional<HttpReply> answer = HttpReply{.status = 503, .body = ""};
-  std::optional<std::uint64_t> fence;
+  HeaderList claim_headers;
   http::Headers reply_headers;
   HttpReply reply;
   std::shared_ptr<Journey> kept_for_ever;
@@ -165,7 +167,7 @@ const std::optional<HttpReply>& HttpCall::answer() const { return state_->journe
 HeaderList HttpCall::start_work() {
   HeaderList headers = std::move(state_->headers);
   std::erase_if(headers, [](const auto& header) { return http::is_onceguard_header(header.first); });
-  if (const auto& fence = state_->journey->fence) headers.emplace_back("Onceguard-Fence", std::to_string(*fence));
+  for (const auto& header : state_->journey->claim_headers) headers.push_back(header);
   state_->phase = State::Phase::working;
   return headers;
 }

@@ -51,6 +51,8 @@ YAML::Node tree_of(const HttpGuard& guard) {
   set(tree, "fingerprint", guard.fingerprint);
   set(tree, "ignore", guard.ignore);
   set(tree, "token_route", guard.token_route);
+  set(tree, "hosts", guard.hosts);
+  if (guard.replay_cookies) tree["replay_cookies"] = true;
   if (guard.release_on) tree["release_on"] = list_of(*guard.release_on);
   for (const auto& [outcome, reply] : guard.replies) tree["replies"][outcome] = tree_of(reply);
   return tree;
@@ -64,6 +66,8 @@ YAML::Node tree_of(const PolicySettings& settings) {
   set(tree, "cors_origins", settings.cors_origins);
   if (!settings.jwt_secret.empty()) tree["jwt"]["secret"] = literally(settings.jwt_secret);
   if (!settings.jwt_public_key.empty()) tree["jwt"]["public_key"] = literally(settings.jwt_public_key);
+  if (!settings.jwt_secret.empty() || !settings.jwt_public_key.empty())
+    tree["jwt"]["leeway"] = std::to_string(settings.jwt_leeway.count()) + "ms";
   tree["limits"]["body"] = settings.body_limit;
   return tree;
 }

@@ -30,6 +30,7 @@ class Stream::Channel : public std::enable_shared_from_this<Channel> {
   static constexpr std::size_t small_read = 4 * core::kib;
   using LargeBuffer = std::array<char, window>;
 
+  void on_connect_error(const ErrorCode& error);
   void on_connected();
   void begin_talking();
   void close();
@@ -50,6 +51,8 @@ class Stream::Channel : public std::enable_shared_from_this<Channel> {
   bool connected_ = false;
   bool ended_ = false;
   bool ended_abruptly_ = false;
+  bool handshake_refused_ = false;
+  bool lacked_resources_ = false;
   bool closed_ = false;
 
   std::string input_;

@@ -1,16 +1,45 @@
 #include "net/dialer.h"
 
+#include <mutex>
+#include <thread>
 #include <utility>
-#include <vector>
 
 #include "net/channel.h"
 
 namespace onceguard::net {
+namespace {
 
-class Dialer::Resolver : public std::enable_shared_from_this<Resolver> {
+constexpr core::Duration cache_time = std::chrono::seconds{1};
+// Old addresses may be another host's by now, so a look-up gets this long before they are used.
+constexpr core::Duration look_up_head_start = std::chrono::milliseconds{100};
+
+// How a look-up's thread reaches a loop that may be gone.
+struct LoopHandle {
+  std::mutex mutex;
+  EventLoop* loop = nullptr;
+};
+
+}  // namespace
+
+std::vector<std::string> system_look_up(const std::string& name) {
+  boost::asio::io_context context;
+  ErrorCode error;
+  const auto results = Tcp::resolver{context}.resolve(name, "0", Tcp::resolver::numeric_service, error);
+  if (error) throw std::runtime_error{error.message()};
+  std::vector<std::string> addresses;
+  for (const auto& result : results) addresses.push_back(result.endpoint().address().to_string());
+  return addresses;
+}
+
+class Dialer::Resolver : public std::enable_shared_from_this<Resolver>, core::Pinned {
  public:
-  Resolver(EventLoop& loop, core::Address address, TlsTrust tls)
-      : loop_{loop}, address_{std::move(address)}, tls_{std::move(tls)}, resolver_{loop.asio().context} {
+  Resolver(EventLoop& loop, core::Address address, TlsTrust tls, LookUp look_up)
+      : loop_{loop},
+        address_{std::move(address)},
+        tls_{std::move(tls)},
+        look_up_{std::move(look_up)},
+        head_start_{loop, [this] { connect_waiting({}); }} {
+    handle_->loop = &loop;
     ErrorCode not_numeric;
     const auto ip = boost::asio::ip::make_address(address_.host, not_numeric);
     if (!not_numeric) {
@@ -19,13 +48,18 @@ class Dialer::Resolver : public std::enable_shared_from_this<Resolver> {
     }
   }
 
+  ~Resolver() {
+    const std::scoped_lock lock{handle_->mutex};
+    handle_->loop = nullptr;
+  }
+
   Stream dial() {
     auto channel = std::make_shared<Stream::Channel>(Socket{loop_.asio().context});
     if (tls_) channel->use_tls(tls_, address_.host);
-    if (loop_.now() < fresh_until_) {
+    if (!looking_up_ && loop_.now() >= fresh_until_) start_look_up();
+    if (!endpoints_.empty() && !head_start_.is_set()) {
       channel->connect(endpoints_, first_endpoint_);
     } else {
-      if (waiting_.empty()) look_up();
       // A look-up can hang for much longer than its callers wait.
       if (waiting_.size() == waiting_.capacity())
         std::erase_if(waiting_, [](const auto& weak) { return weak.expired(); });
@@ -35,23 +69,41 @@ class Dialer::Resolver : public std::enable_shared_from_this<Resolver> {
   }
 
  private:
-  void look_up() {
-    resolver_.async_resolve(
-        address_.host, std::to_string(address_.port), Tcp::resolver::numeric_service,
-        [self = shared_from_this()](const ErrorCode& error, const Tcp::resolver::results_type& results) {
-          self->on_resolved(error, results);
-        });
+  // On a detached thread, so that a look-up that hangs holds up neither other names nor the process's exit.
+  void start_look_up() {
+    std::thread{[handle = handle_, weak = weak_from_this(), look_up = look_up_, name = address_.host] {
+      std::vector<std::string> addresses;
+      std::string error;
+      try {
+        addresses = look_up(name);
+      } catch (const std::exception& failure) {
+        error = failure.what();
+      }
+      const std::scoped_lock lock{handle->mutex};
+      if (handle->loop == nullptr) return;
+      handle->loop->post([weak, addresses, error] {
+        if (const auto self = weak.lock()) self->on_resolved(addresses, error);
+      });
+    }}.detach();
+    looking_up_ = true;
+    if (!endpoints_.empty()) head_start_.set_after(look_up_head_start);
   }
 
-  void on_resolved(const ErrorCode& error, const Tcp::resolver::results_type& results) {
-    if (!error) endpoints_.assign(results.begin(), results.end());
-    // While the name service is away, the last addresses are better than none.
-    if (!endpoints_.empty()) fresh_until_ = loop_.now() + std::chrono::seconds{1};
+  void on_resolved(const std::vector<std::string>& addresses, const std::string& error) {
+    looking_up_ = false;
+    head_start_.cancel();
+    if (!addresses.empty()) endpoints_.clear();
+    for (const std::string& ip : addresses) endpoints_.emplace_back(boost::asio::ip::make_address(ip), address_.port);
+    if (!endpoints_.empty()) fresh_until_ = loop_.now() + cache_time;
+    connect_waiting(error);
+  }
+
+  void connect_waiting(const std::string& error) {
     for (const auto& weak : std::exchange(waiting_, {})) {
       const auto channel = weak.lock();
       if (!channel) continue;
       if (endpoints_.empty()) {
-        channel->fail(error.message());
+        channel->fail(error);
       } else {
         channel->connect(endpoints_, first_endpoint_);
       }
@@ -61,15 +113,18 @@ class Dialer::Resolver : public std::enable_shared_from_this<Resolver> {
   EventLoop& loop_;
   core::Address address_;
   TlsTrust tls_;
-  boost::asio::ip::basic_resolver<Tcp, Executor> resolver_;
+  LookUp look_up_;
+  std::shared_ptr<LoopHandle> handle_ = std::make_shared<LoopHandle>();
   std::vector<Tcp::endpoint> endpoints_;
   std::shared_ptr<std::size_t> first_endpoint_ = std::make_shared<std::size_t>();
   core::Instant fresh_until_;
+  bool looking_up_ = false;
   std::vector<std::weak_ptr<Stream::Channel>> waiting_;
+  core::Timer head_start_;
 };
 
-Dialer::Dialer(EventLoop& loop, core::Address address, TlsTrust tls)
-    : resolver_{std::make_shared<Resolver>(loop, std::move(address), std::move(tls))} {}
+Dialer::Dialer(EventLoop& loop, core::Address address, TlsTrust tls, LookUp look_up)
+    : resolver_{std::make_shared<Resolver>(loop, std::move(address), std::move(tls), std::move(look_up))} {}
 
 Stream Dialer::dial() { return resolver_->dial(); }
 

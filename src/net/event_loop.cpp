@@ -35,7 +35,7 @@ void EventLoop::resume() {
   if (const auto next = next_timer()) wake_by(*next);  // a timer's task may have thrown before the alarm was set again
 }
 
-void EventLoop::run_through_faults(core::Log& log) {
+void EventLoop::run_logging_errors(core::Log& log, const core::Task& on_error) {
   while (true) {
     try {
       run();
@@ -43,6 +43,7 @@ void EventLoop::run_through_faults(core::Log& log) {
     } catch (const std::exception& error) {
       log.write({.level = core::Level::error, .event = "internal_error", .detail = error.what()});
     }
+    if (on_error) on_error();
   }
 }
 

@@ -21,8 +21,8 @@ class EventLoop final : public core::Loop {
 
   // Runs on the calling thread until stop(). An exception from a callback comes out of it; call it again to go on.
   void run();
-  // Like run(), but logs such an exception and goes on: one request's lack of memory must not end the others.
-  void run_through_faults(core::Log& log);
+  // Like run(), but logs such an exception, calls `on_error` if there is one, and goes on.
+  void run_logging_errors(core::Log& log, const core::Task& on_error = nullptr);
   // In place of run(): whatever can run without waiting; and one callback, after waiting for it.
   void run_ready();
   void run_one();

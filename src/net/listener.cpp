@@ -22,6 +22,7 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
     socket_.set_option(Socket::reuse_address{true});
     socket_.bind(endpoint);
     socket_.listen();
+    socket_.non_blocking(true);
   }
 
   void deal_to(std::vector<Taker> takers) {
@@ -29,12 +30,9 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
     accept();
   }
 
+  // Not async_accept(), whose pending operation owns a socket of another loop, and may outlive that loop.
   void accept() {
-    const Taker& taker = takers_[turn_++ % takers_.size()];
-    socket_.async_accept(taker.loop->asio().context, peer_,
-                         [self = shared_from_this(), &taker](const ErrorCode& error, Socket socket) {
-                           self->on_accept(error, std::move(socket), taker);
-                         });
+    socket_.async_wait(Socket::wait_read, [self = shared_from_this()](const ErrorCode&) { self->on_readable(); });
   }
 
   void close() {
@@ -44,12 +42,19 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
   }
 
  private:
-  void on_accept(const ErrorCode& error, Socket socket, const Taker& taker) {
+  void on_readable() {
     if (!socket_.is_open()) return;
+    const Taker& taker = takers_[turn_ % takers_.size()];
+    Socket socket{taker.loop->asio().context};
+    ErrorCode error;
+    std::ignore = socket_.accept(socket, peer_, error);
     if (error) {
-      pause(error.message());
+      const bool is_spurious =
+          error == boost::asio::error::would_block || error == boost::asio::error::connection_aborted;
+      is_spurious ? accept() : pause(error.message());
       return;
     }
+    ++turn_;
     const int descriptor = socket.native_handle();
     boost::asio::post(taker.loop->asio().context,
                       [take = taker.take, socket = std::move(socket), peer = peer_.address().to_string()]() mutable {

@@ -13,13 +13,13 @@ struct SideThreads::Pool : boost::asio::thread_pool {
 SideThreads::SideThreads(std::size_t count) : pool_{std::make_unique<Pool>(count)} {}
 SideThreads::~SideThreads() = default;
 
-void SideThreads::run(core::Task work, core::Loop& loop, std::function<void(bool)> done) {
+void SideThreads::run(core::Task work, core::Loop& loop, core::Task done) {
   boost::asio::post(pool_->get_executor(), [work = std::move(work), &loop, done = std::move(done)] {
     try {
       work();
-      loop.post([done] { done(true); });
-    } catch (const std::exception&) {
-      loop.post([done] { done(false); });
+      loop.post(done);
+    } catch (...) {
+      loop.post([error = std::current_exception()] { std::rethrow_exception(error); });
     }
   });
 }

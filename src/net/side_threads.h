@@ -13,8 +13,8 @@ class SideThreads : core::Pinned {
   explicit SideThreads(std::size_t count);
   ~SideThreads();
 
-  // Runs `work` on one of the threads, and then `done` on `loop`, with false if `work` threw.
-  void run(core::Task work, core::Loop& loop, std::function<void(bool)> done);
+  // Runs `work` on one of the threads, and then `done` on `loop`, or rethrows there what `work` threw.
+  void run(core::Task work, core::Loop& loop, core::Task done);
 
  private:
   struct Pool;

@@ -31,16 +31,22 @@ void Stream::Channel::connect(std::vector<Tcp::endpoint> endpoints, std::shared_
   if (closed_) return;
   std::ranges::rotate(endpoints, endpoints.begin() + static_cast<std::ptrdiff_t>(*first % endpoints.size()));
   first_endpoint_ = std::move(first);
-  boost::asio::async_connect(
-      socket_, endpoints, [self = shared_from_this()](const ErrorCode& error, const Tcp::endpoint&) {
-        if (self->closed_) return;
-        if (error) {
-          // That is how Asio reports a socket that it could not open.
-          self->fail(error == boost::asio::error::operation_aborted ? "no socket could be opened" : error.message());
-        } else {
-          self->on_connected();
-        }
-      });
+  boost::asio::async_connect(socket_, endpoints,
+                             [self = shared_from_this()](const ErrorCode& error, const Tcp::endpoint&) {
+                               if (self->closed_) return;
+                               if (error) {
+                                 self->on_connect_error(error);
+                               } else {
+                                 self->on_connected();
+                               }
+                             });
+}
+
+void Stream::Channel::on_connect_error(const ErrorCode& error) {
+  // That is how Asio reports a socket that it could not open.
+  const bool no_socket = error == boost::asio::error::operation_aborted;
+  lacked_resources_ = no_socket || error == boost::asio::error::no_buffer_space;
+  fail(no_socket ? "no socket could be opened; the limit of file descriptors may be too low" : error.message());
 }
 
 void Stream::Channel::use_tls(TlsTrust trust, const std::string& host) {
@@ -111,6 +117,8 @@ void Stream::Channel::on_read(const ErrorCode& error, std::size_t size) {
   if (error) {
     ended_ = true;
     ended_abruptly_ = error == TlsSession::abrupt_end;
+    handshake_refused_ = tls_ && received_ == 0 && tls_->is_handshake_refusal(error);
+    if (handshake_refused_) failure_ = "TLS: " + error.message();
     if (error != boost::asio::error::eof && !ended_abruptly_ && failure_.empty()) failure_ = error.message();
   }
   read();
@@ -212,6 +220,8 @@ bool Stream::peer_has_finished() const {
 }
 
 bool Stream::ended_abruptly() const { return channel_->ended_abruptly_; }
+bool Stream::handshake_refused() const { return channel_->handshake_refused_; }
+bool Stream::lacked_resources() const { return channel_->lacked_resources_; }
 bool Stream::connected() const { return channel_->connected_; }
 bool Stream::ended() const { return channel_->ended_; }
 bool Stream::failed() const { return !channel_->failure_.empty(); }

@@ -39,6 +39,10 @@ class Stream {
   // Nothing more can be sent. What the peer sent before may still arrive.
   [[nodiscard]] bool failed() const;
   [[nodiscard]] const std::string& failure() const;
+  // The peer refused the TLS handshake after it seemed complete, and so has read nothing.
+  [[nodiscard]] bool handshake_refused() const;
+  // It failed because this machine had no descriptor or memory left for it.
+  [[nodiscard]] bool lacked_resources() const;
 
   [[nodiscard]] std::string_view input() const;
   void consume(std::size_t size);

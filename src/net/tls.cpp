@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/asio/ssl/context.hpp>
 #include <boost/asio/ssl/error.hpp>
 #include <boost/asio/ssl/stream.hpp>
@@ -15,6 +17,8 @@ struct TlsContext : ssl::context {
   TlsContext() : ssl::context{tls_client} {
     set_options(no_sslv3 | no_tlsv1 | no_tlsv1_1);
     set_verify_mode(ssl::verify_peer);
+    // An intermediate authority that is trusted by name needs no root above it.
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
   }
 };
 
@@ -57,6 +61,16 @@ void TlsSession::shake_hands(std::function<void(std::string)> done) {
     const std::string why = verdict == X509_V_OK ? error.message() : X509_verify_cert_error_string(verdict);
     done(error ? "TLS: " + why : "");
   });
+}
+
+// In TLS 1.3 the client finishes its handshake first. The server's refusal then comes as an alert, in place of data.
+bool TlsSession::is_handshake_refusal(const ErrorCode& first_read) const {
+  constexpr std::array alerts{SSL_AD_CERTIFICATE_REQUIRED, SSL_AD_HANDSHAKE_FAILURE,      SSL_AD_BAD_CERTIFICATE,
+                              SSL_AD_UNKNOWN_CA,           SSL_AD_CERTIFICATE_UNKNOWN,    SSL_AD_CERTIFICATE_EXPIRED,
+                              SSL_AD_CERTIFICATE_REVOKED,  SSL_AD_UNSUPPORTED_CERTIFICATE};
+  if (first_read.category() != boost::asio::error::get_ssl_category()) return false;
+  const int alert = ERR_GET_REASON(static_cast<unsigned long>(first_read.value())) - SSL_AD_REASON_OFFSET;
+  return SSL_version(layer_->native_handle()) >= TLS1_3_VERSION && std::ranges::find(alerts, alert) != alerts.end();
 }
 
 void TlsSession::read_some(boost::asio::mutable_buffer buffer, Handler handler) {

@@ -23,6 +23,8 @@ class TlsSession : core::Pinned {
 
   // `done` gets why it failed, or nothing.
   void shake_hands(std::function<void(std::string)> done);
+  // Whether this error of the first read proves that the server took no data.
+  [[nodiscard]] bool is_handshake_refusal(const ErrorCode& first_read) const;
   void read_some(boost::asio::mutable_buffer buffer, Handler handler);
   void write_some(boost::asio::const_buffer buffer, Handler handler);
 

@@ -15,10 +15,25 @@ void ClaimStack::stop_waiting() {
   if (const auto claimant = claimant_.lock()) claimant->stop_waiting();
 }
 
+void ClaimStack::advance_to(std::size_t index) {
+  if (index == demands_.size()) {
+    std::exchange(handler_, nullptr)(std::nullopt);
+  } else if (demands_[index].kind == KeyKind::legacy_if_stored) {
+    engine_.store().send({.verb = core::Verb::inspect, .key = demands_[index].key},
+                         [self = shared_from_this(), index](const core::Answer& answer) {
+                           answer.verdict == core::Verdict::lost ? self->advance_to(index + 1) : self->claim(index);
+                         });
+  } else {
+    claim(index);
+  }
+}
+
 void ClaimStack::claim(std::size_t index) {
   const Demand& demand = demands_.at(index);
+  core::Operation operation = claim_for(demand.terms, demand.key, demand.fingerprint);
+  operation.legacy_fingerprint = demand.legacy_fingerprint;
   const auto claimant =
-      std::make_shared<Claimant>(engine_, demand.terms, claim_for(demand.terms, demand.key, demand.fingerprint),
+      std::make_shared<Claimant>(engine_, demand.terms, std::move(operation),
                                  [self = shared_from_this(), index](std::shared_ptr<Hold> hold, Refusal refusal) {
                                    self->on_claim(index, std::move(hold), std::move(refusal));
                                  });
@@ -40,11 +55,7 @@ void ClaimStack::on_claim(std::size_t index, std::shared_ptr<Hold> hold, Refusal
     }
     waived_.push_back({index, std::move(refusal)});
   }
-  if (index + 1 < demands_.size()) {
-    claim(index + 1);
-  } else {
-    std::exchange(handler_, nullptr)(std::nullopt);
-  }
+  advance_to(index + 1);
 }
 
 std::optional<ClaimStack::Refused> ClaimStack::find_lapsed() const {

@@ -49,6 +49,7 @@ class ClaimStack : public std::enable_shared_from_this<ClaimStack> {
   void release(core::Task done);
 
  private:
+  void advance_to(std::size_t index);
   void claim(std::size_t index);
   void on_claim(std::size_t index, std::shared_ptr<Hold> hold, Refusal refusal);
 

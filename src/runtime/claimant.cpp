@@ -24,6 +24,7 @@ core::Operation claim_for(const core::Terms& terms, std::string key, const core:
 }
 
 Refusal refusal_for(core::Answer answer) {
+  if (answer.overloaded) return {.outcome = Outcome::overloaded, .retry_after = soon, .cause = std::move(answer.error)};
   switch (answer.verdict) {
     case core::Verdict::in_progress: return in_progress();
     case core::Verdict::duplicate: return {.outcome = Outcome::duplicate, .retry_after = answer.remaining};
@@ -86,7 +87,7 @@ void Claimant::look() {
   // A stray copy of an earlier look may hold the key. Taking that for this look's grant would overstate the lease.
   claim_.owner = engine_.new_owner();
   claim_.will_wait = !stopped_ && now < wait_until_;
-  engine_.store().send(
+  engine_.coalescer().send(
       claim_, [self = shared_from_this(), now](core::Answer answer) { self->on_answer(now, std::move(answer)); });
 }
 

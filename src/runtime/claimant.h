@@ -10,11 +10,19 @@
 
 namespace onceguard::runtime {
 
+enum class KeyKind : std::uint8_t {
+  current,
+  legacy,            // the key that version 0.1 makes of the same request
+  legacy_if_stored,  // the same, but claimed only if the store has it
+};
+
 // A key to claim, and on what terms.
 struct Demand {
   core::Terms terms;
   std::string key;
   core::Digest fingerprint{};
+  std::optional<core::Digest> legacy_fingerprint;
+  KeyKind kind = KeyKind::current;
 };
 
 // Why the work does not run.

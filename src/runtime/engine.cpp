@@ -2,6 +2,7 @@
 
 #include <openssl/rand.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace onceguard::runtime {
@@ -16,11 +17,17 @@ core::Owner nth_owner(core::Owner first, std::uint64_t count) {
   return first;
 }
 
-core::Owner random_owner() {
-  core::Owner owner{};
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(owner.data()), owner.size()) != 1) {
+std::array<char, 16> random_bytes() {
+  std::array<char, 16> bytes{};
+  if (RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size()) != 1) {
     throw std::runtime_error{"OpenSSL has no random numbers"};
   }
+  return bytes;
+}
+
+core::Owner random_owner() {
+  core::Owner owner = random_bytes();
+  std::ranges::copy(core::owner_suffix, owner.end() - core::owner_suffix.size());
   return owner;
 }
 

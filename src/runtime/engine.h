@@ -4,11 +4,13 @@
 
 #include "core/log.h"
 #include "core/store_session.h"
+#include "runtime/claim_coalescer.h"
 #include "runtime/settler.h"
 #include "runtime/waiting_room.h"
 
 namespace onceguard::runtime {
 
+std::array<char, 16> random_bytes();
 core::Owner random_owner();
 // The owner token that is `count` past `first`.
 core::Owner nth_owner(core::Owner first, std::uint64_t count);
@@ -21,6 +23,7 @@ class Engine : core::Pinned {
       : loop_{loop},
         store_{std::move(store)},
         log_{log},
+        coalescer_{*store_},
         settler_{loop, *store_, log, {}},
         waiting_room_{loop, *store_},
         owner_{first_owner} {}
@@ -28,6 +31,7 @@ class Engine : core::Pinned {
   core::Loop& loop() { return loop_; }
   core::StoreSession& store() { return *store_; }
   core::Log& log() { return log_; }
+  ClaimCoalescer& coalescer() { return coalescer_; }
   Settler& settler() { return settler_; }
   WaitingRoom& waiting_room() { return waiting_room_; }
 
@@ -40,6 +44,7 @@ class Engine : core::Pinned {
   core::Loop& loop_;
   std::unique_ptr<core::StoreSession> store_;
   core::Log& log_;
+  ClaimCoalescer coalescer_;
   Settler settler_;
   WaitingRoom waiting_room_;
   core::Owner owner_;

@@ -41,13 +41,17 @@ void Settler::withdraw(core::Operation claim, core::Instant in_doubt_until) {
 }
 
 void Settler::enqueue(Job job) {
-  const std::size_t bytes = reply_size(job.operation);
-  if (retrying_ >= bounds_.settlements || reply_bytes_ + bytes > bounds_.reply_bytes) {
+  if (retrying_ >= bounds_.settlements) {
     drop(job, "too many settlements are waiting for the store");
     return;
   }
+  if (reply_bytes_ + reply_size(job.operation) > bounds_.reply_bytes) {
+    warn(log_, "reply_not_stored", job.operation.key,
+         "too many replies are waiting for the store, so repeats get reply_unavailable");
+    job.operation.reply = nullptr;
+  }
   job.useless_from = std::max(loop_.now(), job.final_from) + job.operation.lease + job.operation.ttl;
-  reply_bytes_ += bytes;
+  reply_bytes_ += reply_size(job.operation);
   queue_.push_back(std::move(job));
   ++retrying_;
   if (retries_in_flight_ == 0 && !retry_timer_.is_set()) retry_timer_.set_after(backoff_.next());

@@ -15,7 +15,8 @@ namespace onceguard::runtime {
 // Tells the store how claims ended, and keeps trying when the store misses it.
 class Settler : core::Pinned {
  public:
-  // Past either bound a settlement is dropped and logged. That is safe: its key lapses as if the holder had died.
+  // Past the first bound a settlement is dropped, and its key lapses as if the holder had died. Past the second it is
+  // kept without its reply. Both are logged.
   struct Bounds {
     std::size_t settlements = 100'000;
     std::size_t reply_bytes = 64 * core::mib;

@@ -16,6 +16,7 @@ constexpr std::string_view usual_detail(Outcome outcome) {
     case Outcome::reply_unavailable: return "The work was done, but its reply could not be kept.";
     case Outcome::key_missing: return "The request lacks its caller or a part of its key.";
     case Outcome::key_invalid: return "The request's caller or key cannot be used.";
+    case Outcome::unauthorized: return "The bearer token is not valid.";
     case Outcome::too_large: return "The request's body is over the limit.";
     case Outcome::store_unavailable:
       return "Repeats cannot be detected just now, so nothing was done. Try again shortly.";

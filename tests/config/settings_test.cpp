@@ -88,7 +88,7 @@ TEST(Settings, AreReadWithAByteOrderMarkCrlfAndAnyLetterCase) {
   ASSERT_EQ(settings.rules.guards.size(), 2U);
   const http::Guard& guard = settings.rules.guards[0];
   EXPECT_EQ(guard.name, "Orders");
-  EXPECT_TRUE(guard.match.at(0).matches("POST", {"a"}));
+  EXPECT_TRUE(guard.match.at(0).matches("POST", http::segments_of("/a")));
   EXPECT_EQ(guard.terms.mode, Mode::window);
   EXPECT_EQ(guard.terms.ttl, 2s);
   EXPECT_TRUE(guard.caller.uses(http::Source::header));
@@ -160,9 +160,9 @@ on_missing: pass
 on_unknown: retry
 on_store_error: pass
 message: 重复提交)");
-  EXPECT_FALSE(guard.match.at(0).matches("GET", {"a", "1"}));
-  EXPECT_TRUE(guard.match.at(1).matches("GET", {"b"}));
-  EXPECT_TRUE(guard.except.at(0).matches("GET", {"a", "preview"}));
+  EXPECT_FALSE(guard.match.at(0).matches("GET", http::segments_of("/a/1")));
+  EXPECT_TRUE(guard.match.at(1).matches("GET", http::segments_of("/b")));
+  EXPECT_TRUE(guard.except.at(0).matches("GET", http::segments_of("/a/preview")));
   EXPECT_EQ(guard.caller.spelled, "cookie.session|client_ip");
   EXPECT_THAT(spelled(guard.key), ElementsAre("param.id|json.id", "header.Event"));
   EXPECT_THAT(spelled(guard.fingerprint), ElementsAre("query", "body"));

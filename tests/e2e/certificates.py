@@ -4,10 +4,11 @@ import ssl
 import subprocess
 
 
-def certificate(folder, name, names="DNS:localhost,IP:127.0.0.1"):
-    """Writes NAME.pem, which is its own authority, and NAME.key."""
+def certificate(folder, name, names="DNS:localhost,IP:127.0.0.1", issuer=None):
+    """Writes NAME.pem and NAME.key. Without an issuer, it is its own authority."""
     command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
     command += ["-subj", f"/CN={name}", "-addext", f"subjectAltName={names}"]
+    command += ["-CA", f"{issuer}.pem", "-CAkey", f"{issuer}.key"] if issuer else []
     subprocess.run(
         [*command, "-out", f"{name}.pem", "-keyout", f"{name}.key"], cwd=folder, check=True, capture_output=True
     )

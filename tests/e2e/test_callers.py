@@ -49,9 +49,35 @@ def test_a_refreshed_bearer_token_is_the_same_caller(lab, algorithm):
     unusual = {"sub": "17", "large": 2**64, "odd": "\0"}
     assert outcome_with(gateway, jwt.encode(unusual, key, algorithm, {"typ": "at+jwt"})) == "replayed"
     assert outcome(sub="18") == "executed"
-    assert outcome(wrong_key, sub="17") == "key_missing"
-    for bad in [{"exp": int(now) - 1}, {"nbf": int(now) + 600}, {"exp": "never"}, {"sub": ""}]:
-        assert outcome(**{"sub": "17"} | bad) == "key_missing"
+    assert outcome(sub="17", exp=int(now) - 5, nbf=int(now) + 50) == "replayed"
+    assert outcome(wrong_key, sub="17") == "unauthorized"
+    for bad in [{"exp": int(now) - 61}, {"nbf": int(now) + 600}, {"exp": "never"}]:
+        assert outcome(sub="17", **bad) == "unauthorized"
+    assert outcome(sub="") == gateway.call(key="k").outcome == "key_missing"
+
+
+@pytest.mark.parametrize(
+    "settings, unverified",
+    [
+        ({"caller": "jwt.sub|header.Authorization"}, "executed"),
+        ({"caller": "jwt.sub", "on_missing": "pass"}, "unguarded"),
+    ],
+)
+def test_an_expired_token_never_becomes_another_caller(lab, upstream, settings, unverified):
+    gateway = lab.gateway(guard("replay", **settings), jwt={"secret": SECRET, "leeway": "0s"})
+    expired = jwt.encode({"sub": "17", "exp": time.time() - 1}, SECRET)
+    refusal = gateway.call(key="k", headers={"Authorization": f"Bearer {expired}"})
+    assert (refusal.verdict, refusal.json["detail"]) == ((401, "unauthorized"), "The bearer token has expired.")
+    assert (refusal.headers["WWW-Authenticate"].split()[0], upstream.runs) == ("Bearer", [])
+    assert outcome_with(gateway, "an-api-key") == unverified
+
+
+def test_every_key_of_a_pem_file_verifies(lab):
+    keys = [(NEW_KEYS[algorithm](), algorithm) for algorithm in ["RS256", "ES256", "RS256"]]
+    (lab.folder / "keys.pem").write_bytes(b"# next\n".join(public_pem(key) for key, _ in keys))
+    gateway = lab.gateway(guard("replay", caller="jwt.sub"), jwt={"public_key": "keys.pem"})
+    outcomes = [outcome_with(gateway, jwt.encode({"sub": "17"}, *key)) for key in keys]
+    assert outcomes == ["executed", "replayed", "replayed"]
 
 
 def test_a_bearer_token_does_not_choose_its_own_algorithm(lab):
@@ -63,17 +89,22 @@ def test_a_bearer_token_does_not_choose_its_own_algorithm(lab):
     signature = base64.urlsafe_b64encode(hmac.digest(pem, signed.encode(), hashlib.sha256)).rstrip(b"=").decode()
     elliptic = jwt.encode({"sub": "17"}, NEW_KEYS["ES256"](), "ES256")
     for token in [f"{signed}.{signature}", jwt.encode({"sub": "17"}, None, "none"), elliptic, signed, "..", "a.b.c"]:
-        assert outcome_with(gateway, token) == "key_missing"
+        assert outcome_with(gateway, token) == "unauthorized"
 
 
 def test_a_bearer_token_that_was_good_still_expires(lab):
-    gateway = lab.gateway(guard("replay", caller="jwt.sub"), jwt={"secret": SECRET})
+    gateway = lab.gateway(guard("replay", caller="jwt.sub"), jwt={"secret": SECRET, "leeway": "0s"})
     token = jwt.encode({"sub": "17", "exp": time.time() + 2}, SECRET)
     assert outcome_with(gateway, token) == "executed"
-    eventually(lambda: outcome_with(gateway, token) == "key_missing")
+    eventually(lambda: outcome_with(gateway, token) == "unauthorized")
 
 
-FORWARDED = {"X-Forwarded-For": "192.0.2.1, 10.0.0.9", "X-Forwarded-Proto": "https", "X-Forwarded-Host": "a.test"}
+FORWARDED = {
+    "X-Forwarded-For": "192.0.2.1, 10.0.0.9",
+    "X-Forwarded-Proto": "https",
+    "X-Forwarded-Host": "a.test",
+    "Forwarded": "for=192.0.2.1",
+}
 
 
 def forwarding_headers(run):

@@ -22,7 +22,7 @@ def test_with_no_file_it_serves_the_starter_and_says_so(lab):
     calls = [("k", {}), ("k", {}), ("k", {"X-API-Key": "a"}), ("k", {"Authorization": "a"}), (None, {})]
     outcomes = [gateway.call("PATCH /any/path", headers=headers, key=key).outcome for key, headers in calls]
     assert outcomes == ["executed", "replayed", "executed", "executed", "unguarded"]
-    assert gateway.await_event("listening")["detail"].endswith(f"for {lab.upstream.url}, with the store memory")
+    assert f"for {lab.upstream.url}, with the store memory" in gateway.await_event("listening")["detail"]
     assert gateway.await_event("guarding")["detail"].startswith("replay on POST /**, PATCH /**;")
 
 
@@ -34,7 +34,8 @@ def test_the_starter_is_valid_with_and_without_its_comments(lab):
     for text in [starter, whole]:
         file.write_text(text)
         result = onceguard("check", "-c", file, env={"ONCEGUARD_ADMIN_TOKEN": ADMIN_TOKEN})
-        assert (result.returncode, result.stdout, result.stderr) == (0, f"{file} is valid, with 1 guard\n", "")
+        assert (result.returncode, result.stdout) == (0, f"{file} is valid, with 1 guard\n")
+        assert ["a refreshed token" in line for line in result.stderr.splitlines()] == [True]
 
 
 def test_check_reports_every_mistake_and_touches_no_store(lab):
@@ -53,6 +54,12 @@ def test_check_reports_every_mistake_and_touches_no_store(lab):
         (guard("lock", caller="cookie.a|client_ip"), {}, "caller"),
         (guard("lock", caller="cookie.a|client_ip"), {"trusted_proxies": "10.0.0.0/8"}, None),
         (guard("replay"), {}, "caller"),
+        (guard("replay", caller="header.authorization"), {}, "caller"),
+        (guard("window", caller="jwt.sub|cookie.a"), {"jwt": {"secret": "s" * 32}}, "caller"),
+        (guard("window", caller="jwt.sub|jwt.client_id"), {"jwt": {"secret": "s" * 32}}, None),
+        (guard("lock"), {"jwt": {"secret": "s"}}, "jwt.secret"),
+        (guard("window", key="json.*.id"), {}, "key"),
+        (guard("window", ignore="json.*.try"), {}, "ignore"),
         (guard("window", release_on="2xx"), {}, "release_on"),
         (guard("replay", caller="header.a", release_on="5xx"), {}, "release_on"),
         (guard("replay", caller="header.a", on_store_error="pass"), {}, "on_store_error"),

@@ -44,7 +44,9 @@ def test_its_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         if anchor:
-            assert anchor in [line.lstrip("# ").lower().replace(" ", "-") for line in target.read_text().splitlines()]
+            assert anchor in [
+                line.lstrip("# ").lower().replace(" ", "-").replace(".", "") for line in target.read_text().splitlines()
+            ]
 
 
 def test_each_difference_from_the_annotations_has_its_test():

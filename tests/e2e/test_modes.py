@@ -23,7 +23,7 @@ def test_a_lock_refuses_while_the_work_runs_and_is_free_with_the_reply(pair, ups
     assert [refusal.verdict for refusal in refusals] == [IN_PROGRESS] * 3
     assert refusals[0].headers["Content-Type"] == "application/problem+json"
     assert refusals[0].headers["Retry-After"] == "1"
-    assert refusals[0].json.keys() == {"title", "status", "detail", "code", "key"}
+    assert refusals[0].json.keys() == {"title", "status", "detail", "code", "key", "error"}
     assert first.read().verdict == EXECUTED
     assert [gateway.call().verdict for gateway in [b, a] * 25] == [EXECUTED] * 50
 

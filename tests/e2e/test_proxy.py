@@ -54,11 +54,15 @@ def test_the_upstream_gets_the_original_target_body_and_host(gateway, upstream):
     assert (run.target, run.body) == ("//x/../P%61y;v=1/?b=%7e&a", b'{ "b":1,"a":2.0 }')
     assert run.headers.get_all("Host") == ["shop.test"]
     assert "Onceguard-Fence" in run.headers
+    assert run.headers["Onceguard-Key"] == gateway.call(key="k").json["key"]
 
 
-def test_an_absolute_target_is_guarded_and_names_the_host(gateway, upstream):
-    assert gateway.call("POST http://real.test/pay", key="k").outcome == "executed"
-    assert upstream.runs[0].headers.get_all("Host") == ["real.test"]
+@pytest.mark.parametrize(
+    "target, sent", [("http://real.test/pay", "/pay"), ("HTTP://a:b@real.test/pay?x=@", "/pay?x=@")]
+)
+def test_an_absolute_target_is_guarded_and_goes_on_as_a_path_and_a_host(gateway, upstream, target, sent):
+    assert gateway.call(f"POST {target}", key="k").outcome == "executed"
+    assert (upstream.runs[0].target, upstream.runs[0].headers.get_all("Host")) == (sent, ["real.test"])
 
 
 def test_hop_by_hop_headers_are_dropped_both_ways(gateway, upstream):

@@ -301,3 +301,12 @@ def test_a_reply_that_redis_will_not_take_does_not_block_other_keys(lab, upstrea
     assert len(gateway.call(key="large").body) == 3_000_000
     eventually(lambda: gateway.call(key="large").outcome == "reply_unavailable")
     assert first_success(gateway, "small") == "executed"
+
+
+def test_a_cluster_that_announces_no_addresses_is_named_as_the_cause(lab):
+    node = lab.redis("--cluster-enabled", "yes")
+    if node.ask("CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname") != "OK":
+        pytest.skip("this server is older than Redis 7")
+    node.ask("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+    gateway = lab.gateway(guard("lock"), store=url_of("cluster", [node]))
+    assert "cluster-announce-hostname" in gateway.await_event("store_down")["detail"]

@@ -1,5 +1,7 @@
 """Upstreams behind TLS and behind a name."""
 
+import ssl
+
 import pytest
 
 from certificates import certificate, server_context
@@ -51,3 +53,21 @@ def test_a_reply_that_ends_with_a_bare_close_is_passed_on_but_not_stored(lab):
     upstream.always(b'HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{"charge": "ch_')
     gateway = lab.gateway(guard("replay"), upstream=f"https://localhost:{upstream.port}", upstream_ca="shop.pem")
     assert [gateway.call("GET /").status, gateway.call(key="k").outcome] == [200, "unknown"]
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+@pytest.mark.parametrize("size", [0, 2_000_000])
+def test_an_upstream_that_wants_a_client_certificate_leaves_the_key_free(lab, version, size):
+    context = server_context(certificate(lab.folder, "shop"))
+    context.verify_mode, context.maximum_version = ssl.CERT_REQUIRED, version
+    upstream = lab.new_upstream(tls=context)
+    gateway = lab.gateway(guard("replay"), upstream=f"https://localhost:{upstream.port}", upstream_ca="shop.pem")
+    assert [gateway.call(body=b"x" * size, key="k").outcome for _ in range(5)] == ["upstream_unreachable"] * 5
+
+
+def test_an_intermediate_authority_alone_is_enough(lab):
+    certificate(lab.folder, "root")
+    certificate(lab.folder, "middle", issuer="root")
+    upstream = lab.new_upstream(tls=server_context(certificate(lab.folder, "shop", issuer="middle")))
+    gateway = lab.gateway(guard("replay"), upstream=f"https://localhost:{upstream.port}", upstream_ca="middle.pem")
+    assert gateway.call(key="k").outcome == "executed"

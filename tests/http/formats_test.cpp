@@ -18,14 +18,43 @@ std::string stored(unsigned status, std::string_view headers, std::string_view b
   return bytes.append(headers).append(body);
 }
 
+std::optional<Reply> decoded(std::string bytes, Cookies cookies = Cookies::dropped) {
+  return decode_reply(std::make_shared<std::string>(std::move(bytes)), cookies);
+}
+
 TEST(PartValues, KeepTheirFormat) {
   for (const auto& row : testing::golden_table("part_values.tsv")) {
     SCOPED_TRACE(::testing::PrintToString(row));
     const Identity identity = identity_of(guard_on(row[0], {row[1]}), post(row[2], {row[3]}, row[4]));
     ASSERT_EQ(identity.demands.size(), 1U);
     EXPECT_EQ(identity.demands[0].key, row[5]);
-    EXPECT_EQ(core::to_hex(core::view_of(identity.demands[0].fingerprint)), row[6]);
+    const runtime::Demand& demand = identity.demands[0];
+    EXPECT_EQ(core::to_hex(core::view_of(demand.legacy_fingerprint.value_or(demand.fingerprint))), row[6]);
+    if (row[2].find(';') == std::string::npos) {
+      EXPECT_FALSE(demand.legacy_fingerprint);
+    }
   }
+}
+
+TEST(PartValues, ThatVersionTwoAddedKeepTheirFormat) {
+  for (const auto& row : testing::golden_table("part_values_0.2.tsv")) {
+    SCOPED_TRACE(::testing::PrintToString(row));
+    const runtime::Demand demand = identity_of(guard_on(row[0]), post(row[1], {row[2]}, row[3])).demands.at(0);
+    EXPECT_EQ(core::to_hex(core::view_of(demand.fingerprint)), row[4]);
+  }
+}
+
+TEST(StoredReply, WithCookiesKeepsItsFormatAndGivesThemOnlyToAGuardThatAsks) {
+  const std::string golden = testing::golden("stored_reply_h2.bin");
+  const Headers headers = headers_of({"Set-Cookie: s=1", "Location: /"});
+  EXPECT_EQ(encode_reply(303, headers, "in", Cookies::kept), golden);
+  EXPECT_EQ(decoded(golden, Cookies::kept)->headers.lines(), headers.lines());
+  EXPECT_EQ(decoded(golden)->headers.lines(), "Location: /\r\n");
+  EXPECT_EQ(encode_reply(200, {}, "", Cookies::kept), stored(200, ""));
+}
+
+TEST(StoredReply, LosesTheRateLimitsThatAnEarlierVersionStored) {
+  EXPECT_EQ(decoded(stored(200, "RateLimit-Remaining: 9\r\nA: b\r\n"))->headers.lines(), "A: b\r\n");
 }
 
 TEST(StoredReply, KeepsItsFormat) {
@@ -34,10 +63,10 @@ TEST(StoredReply, KeepsItsFormat) {
   const auto body = "{\"id\":7}\0\xFF"sv;
   EXPECT_EQ(encode_reply(201, headers, body), golden);
 
-  const Reply reply = decode_reply(golden).value();
+  const Reply reply = decoded(golden).value();
   EXPECT_EQ(reply.status, 201U);
   EXPECT_EQ(reply.headers.lines(), headers.lines());
-  EXPECT_EQ(reply.body, body);
+  EXPECT_EQ(reply.content(), body);
 }
 
 TEST(StoredReply, LeavesOutWhatBelongsToTheFirstReply) {
@@ -49,18 +78,18 @@ TEST(StoredReply, LeavesOutWhatBelongsToTheFirstReply) {
 TEST(StoredReply, HasNoBodyWhereItsStatusAllowsNone) {
   for (const unsigned status : {204U, 304U}) {
     EXPECT_EQ(encode_reply(status, {}, "stray"), stored(status, ""));
-    EXPECT_TRUE(decode_reply(stored(status, "A: b\r\n")));
-    EXPECT_FALSE(decode_reply(stored(status, "A: b\r\n", "stray")));
+    EXPECT_TRUE(decoded(stored(status, "A: b\r\n")));
+    EXPECT_FALSE(decoded(stored(status, "A: b\r\n", "stray")));
   }
 }
 
 TEST(StoredReply, IsRefusedIfItCouldBreakAResponse) {
   for (const std::string& bytes :
-       {""s, "H1\0\xC8"s, "H2\0\xC8\0\0\0\0"s, "H1\0\xC8\0\0\0\1"s, stored(101, ""), stored(1000, ""),
+       {""s, "H1\0\xC8"s, "H3\0\xC8\0\0\0\0"s, "H1\0\xC8\0\0\0\1"s, stored(101, ""), stored(1000, ""),
         stored(200, "Content-Length: 5\r\n"), stored(200, "Set-Cookie: s=1\r\n"), stored(200, "A: b"),
         stored(200, "A: b\n"), stored(200, "A:b\r\n"), stored(200, "A: b\rc\r\n"), stored(200, "A b: c\r\n"),
         stored(200, "A: b\r\n\r\n"), stored(200, ": b\r\n")}) {
-    EXPECT_FALSE(decode_reply(bytes)) << ::testing::PrintToString(bytes);
+    EXPECT_FALSE(decoded(bytes)) << ::testing::PrintToString(bytes);
   }
 }
 

@@ -21,7 +21,8 @@ Request with(const Texts& headers, std::string_view body = {}) { return post("/o
 std::string value_of(std::string_view part, const Request& request) {
   const Rules rules{.guards = {guard_on(part)}};
   const Matches matches = match_guards(rules, request);
-  const PartValue value = PartReader{request, matches, matches.guards.at(0), {}}.read(parse_part(part));
+  const Body body{request, rules.body_limit};
+  const PartValue value = PartReader{request, &body, matches, matches.guards.at(0), {}}.read(parse_part(part));
   if (value.status == PartValue::Status::present) return value.text;
   return std::string{value.status == PartValue::Status::missing ? missing : invalid};
 }

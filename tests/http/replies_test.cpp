@@ -114,7 +114,7 @@ TEST(Answers, ReplayTheFirstReply) {
       std::get<Reply>(answer_to({.outcome = Outcome::replayed, .reply = settlement.reply}, guard, "g:1"));
   EXPECT_EQ(reply.status, 201U);
   EXPECT_EQ(reply.headers.lines(), "Location: /7\r\nIdempotent-Replayed: true\r\nOnceguard-Outcome: replayed\r\n");
-  EXPECT_EQ(reply.body, "made");
+  EXPECT_EQ(reply.content(), "made");
 }
 
 TEST(Answers, ToAStoredValueThatIsNoReplySayThatItIsUnavailable) {
@@ -127,7 +127,8 @@ TEST(OwnReplies, AreProblemDocuments) {
   const runtime::Refusal refusal{.outcome = Outcome::in_progress, .retry_after = 1001ms, .cause = "for the log"};
   const Reply reply = reply_for(std::get<Problem>(answer_to(refusal, guard, "g:1")), {});
   EXPECT_EQ(reply.body,
-            R"({"title":"Request in progress","status":409,"detail":"重复\"提交","code":"in_progress","key":"g:1"})");
+            R"({"title":"Request in progress","status":409,"detail":"重复\"提交","code":"in_progress","key":"g:1",)"
+            R"("error":{"code":"in_progress","message":"重复\"提交"}})");
   EXPECT_EQ(reply.headers.find("Content-Type"), "application/problem+json");
   EXPECT_EQ(reply.headers.find("Retry-After"), "2");
 }
@@ -136,9 +137,10 @@ TEST(OwnReplies, HaveTheStatusOfTheirOutcome) {
   using enum Outcome;
   const Guard guard{.message = "once is enough"};
   const std::vector<std::pair<Outcome, unsigned>> cases{
-      {in_progress, 409},       {duplicate, 409},   {mismatch, 422},         {unknown, 502},
-      {reply_unavailable, 410}, {key_missing, 400}, {key_invalid, 400},      {too_large, 413},
-      {store_unavailable, 503}, {overloaded, 503},  {upstream_timeout, 504}, {upstream_unreachable, 502}};
+      {in_progress, 409},         {duplicate, 409},         {mismatch, 422},    {unknown, 502},
+      {reply_unavailable, 410},   {key_missing, 400},       {key_invalid, 400}, {too_large, 413},
+      {unauthorized, 401},        {store_unavailable, 503}, {overloaded, 503},  {upstream_timeout, 504},
+      {upstream_unreachable, 502}};
   for (const auto& [outcome, status] : cases) {
     const Reply reply = reply_for({.outcome = outcome, .guard = &guard}, {});
     EXPECT_EQ(reply.status, status) << to_string(outcome);

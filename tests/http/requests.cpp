@@ -29,7 +29,7 @@ Guard guard_on(std::string_view part, const Texts& ignored) {
   for (const std::string_view text : ignored) {
     if (text.empty()) continue;
     const Alternative field = parse_part(text).alternatives.front();
-    if (field.source == Source::json) guard.ignored.json.push_back(field.json_path);
+    if (field.source == Source::json) guard.ignored.json.push_back(field.field_path);
     if (field.source == Source::form_field) guard.ignored.form.push_back(field.name);
     if (field.source == Source::query_field) guard.ignored.query.push_back(field.name);
   }

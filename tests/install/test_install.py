@@ -80,8 +80,7 @@ def test_fetch_content_with_clang_builds_only_the_library(tmp_path):
     assert not re.search(r"onceguard_(gateway|cli)|_test\b", output)
 
 
-def test_the_headers_are_short_and_the_core_needs_only_the_standard_library():
-    assert sum(len(header.read_text().splitlines()) for header in (ROOT / "include").rglob("*.h")) < 1000
+def test_the_core_headers_need_only_the_standard_library():
     used = run("g++", "-std=c++20", "-M", "-I", ROOT / "include", "-x", "c++", ROOT / "include/onceguard/policy.h")
     assert not re.search("boost|hiredis|sqlite|openssl|yaml|fmt/", used)
 

@@ -188,6 +188,13 @@ TEST_F(Claims, AGuardThatPassesOnErrorsStillRefusesARepeat) {
   EXPECT_EQ(attempt({passing}).state(), "in_progress");
 }
 
+TEST_F(Claims, OurOwnBacklogIsNoStoreErrorToPassOn) {
+  Demand passing = replay;
+  passing.terms.on_store_error = OnStoreError::pass;
+  wire.fault = Wire::Fault::overloaded;
+  EXPECT_EQ(attempt({passing}).state(), "overloaded");
+}
+
 TEST_F(Claims, AClaimWhoseAnswerWasLostLeavesItsKeyFree) {
   wire.fault = Wire::Fault::loses_answers;
   EXPECT_EQ(attempt({replay}).state(), "store_unavailable");

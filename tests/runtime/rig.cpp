@@ -10,7 +10,8 @@ void Wire::send(core::Operation operation, AnswerHandler handler) {
   sent.push_back(operation);
   core::Answer answer{.error = "the store is away"};
   if (fault == Fault::loses_answers) answer.in_doubt_until = loop_.now() + doubt;
-  if (fault == Fault::refuses) {
+  answer.overloaded = fault == Fault::overloaded;
+  if (fault == Fault::refuses || answer.overloaded) {
     loop_.post([handler = std::move(handler), answer] { handler(answer); });
     return;
   }

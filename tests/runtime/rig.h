@@ -16,7 +16,7 @@ namespace onceguard::runtime {
 // The memory store at the end of a wire that a test can watch, slow down and cut.
 class Wire final : public core::StoreSession {
  public:
-  enum class Fault : std::uint8_t { none, refuses, loses_answers };
+  enum class Fault : std::uint8_t { none, refuses, overloaded, loses_answers };
   static constexpr core::Duration doubt = std::chrono::seconds{2};
 
   Wire(stores::MemoryTable& table, testing::VirtualLoop& loop) : loop_{loop}, store_{table, loop} {}

@@ -61,19 +61,21 @@ TEST_F(Settling, ABacklogIsTriedInBatchesAndClearedOnRecovery) {
   EXPECT_EQ(log.count("completion_lost"), 0);
 }
 
-TEST_F(Settling, PastEitherBoundASettlementIsDroppedAndLogged) {
+TEST_F(Settling, PastItsBoundsASettlementLosesItsReplyOrIsDropped) {
   Settler settler{loop, wire, log, {.settlements = 3, .reply_bytes = 100}};
   for (std::size_t round = 1; round <= 2; ++round) {
     wire.fault = Wire::Fault::refuses;
     EXPECT_TRUE(is_kept(settler, 60));
-    EXPECT_FALSE(is_kept(settler, 41));
+    const std::string too_large = "key" + std::to_string(wire.sent.size());
+    EXPECT_TRUE(is_kept(settler, 41));
     EXPECT_TRUE(is_kept(settler, 40));
-    EXPECT_TRUE(is_kept(settler, 0));
     EXPECT_FALSE(is_kept(settler, 0));
-    EXPECT_EQ(log.count("settlement_dropped"), 2 * round);
+    EXPECT_EQ(log.count("settlement_dropped"), round);
+    EXPECT_EQ(log.count("reply_not_stored"), round);
     wire.fault = Wire::Fault::none;
     loop.run_for(1s);
     EXPECT_EQ(settler.unfinished(), 0);
+    EXPECT_EQ(rival(demand(too_large, Mode::replay)), Verdict::reply_unavailable);
   }
 }
 

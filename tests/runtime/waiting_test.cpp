@@ -34,7 +34,31 @@ TEST_F(Waiting, WaitersShareOneWatchDoNotPollAndAllGetTheReply) {
   EXPECT_THAT(wire.take_sent(), IsEmpty());
   rival(replay, complete, testing::bytes_of("paid"));
   for (const Attempt* waiter : line) EXPECT_EQ(waiter->state(), "replayed");
-  EXPECT_EQ(wire.sent.size(), line.size());
+  EXPECT_EQ(wire.sent.size(), 2);
+}
+
+TEST_F(Waiting, RepeatsThatComeTogetherShareOneFetch) {
+  rival(replay);
+  rival(replay, complete, testing::bytes_of("paid"));
+  wire.answer_delay = 1ms;
+  Demand other = replay;
+  other.fingerprint.front() = 1;
+  const std::array repeats{&attempt({replay}), &attempt({other}), &attempt({replay}), &attempt({replay})};
+  loop.run_for(1ms);
+  EXPECT_EQ(wire.sent.size(), 2);
+  for (const Attempt* repeat : repeats) EXPECT_EQ(repeat->state(), repeat == repeats[1] ? "mismatch" : "replayed");
+}
+
+TEST_F(Waiting, ARepeatDoesNotShareARefusalFromBeforeItCame) {
+  const Demand impatient = demand("replay", Mode::replay);
+  rival(replay);
+  wire.answer_delay = 1ms;
+  const Attempt& early = attempt({impatient});
+  rival(replay, complete, testing::bytes_of("paid"));
+  const Attempt& late = attempt({impatient});
+  loop.run_for(2ms);
+  EXPECT_EQ(early.state(), "in_progress");
+  EXPECT_EQ(late.state(), "replayed");
 }
 
 TEST_F(Waiting, ALockGoesRoundInOrderAndATurnCostsTheSameHoweverManyWait) {

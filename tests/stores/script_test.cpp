@@ -68,6 +68,9 @@ class Script : public ::testing::Test {
                                    std::to_string(micros % 1'000'000),
                                    pack_operation(operation)};
     if (const auto payload = payload_of(operation)) words.emplace_back(*payload);
+    if (const auto& legacy = operation.legacy_fingerprint; legacy && operation.verb == claim && words.size() == 8) {
+      words.emplace_back(core::view_of(*legacy));
+    }
     const auto reply = server.command(words);
     if (reply.is_error) throw std::runtime_error{reply.text};
     const auto timed = unpack_answer(operation.verb, reply.elements.at(0).text);
@@ -136,6 +139,8 @@ class Sequence {
         .ttl = unit_ * pick({0, 1, 3, 8}),
         .retry_unknown = pick({false, false, true}),
         .will_wait = pick({false, true})};
+    if (operation.owner[1] != 'a') std::ranges::copy(core::owner_suffix, operation.owner.begin() + 12);
+    if (pick({true, false})) operation.legacy_fingerprint.emplace().back() = pick({'\0', '\xff'});
     operation.fingerprint.back() = pick({'\0', '\0', '\0', '\0', '\xff'});
     if (pick({false, false, false, true})) operation.deadline = now_ + Duration{pick({-1, 0, 1, 1})};
     if ((operation.verb == complete && operation.mode == Mode::replay) || operation.verb == resolve) {

@@ -3,64 +3,77 @@
 #include "core/bytes.h"
 #include "core/digest.h"
 #include "http/body/form.h"
-#include "http/body/multipart.h"
 #include "http/body/parameters.h"
 
 namespace onceguard::http {
 namespace {
 
-// A value begins with its syntax's letter, so that bodies read in different ways are never equal.
-enum class Syntax : char { bytes = 'b', json = 'j', form = 'f', multipart = 'm' };
-
-struct BodyType {
-  Syntax syntax = Syntax::bytes;
-  std::string boundary;
-};
-
-BodyType type_of(const Request& request) {
-  Found header;
-  for (const Header& line : request.headers) {
-    if (line.is("Content-Type")) header.add(line.value);
-  }
-  if (header.conflicts) return {};
-  std::string_view rest = header.text;
-  const std::string type = core::lower(core::trim(core::take_until(rest, ';')));
-  if (type == "application/json" || type == "text/json" || type.ends_with("+json")) return {.syntax = Syntax::json};
-  if (type == "application/x-www-form-urlencoded") return {.syntax = Syntax::form};
-  auto parsed = type == "multipart/form-data" ? parse_parameterised(header.text) : std::nullopt;
-  if (!parsed || parsed->parameters["boundary"].empty()) return {};
-  return {.syntax = Syntax::multipart, .boundary = parsed->parameters["boundary"]};
-}
-
-std::string value_of(Syntax syntax, const std::optional<std::string>& canonical, std::string_view bytes) {
-  if (canonical) return static_cast<char>(syntax) + *canonical;
-  return std::string{static_cast<char>(Syntax::bytes)}.append(core::view_of(core::sha256(bytes)));
+// A value begins with a letter for its syntax, so that bodies read in different ways are never equal.
+std::string tagged(char letter, const std::optional<std::string>& canonical, std::string_view bytes) {
+  if (canonical) return letter + *canonical;
+  return std::string{'b'}.append(core::view_of(core::sha256(bytes)));
 }
 
 }  // namespace
 
-std::string body_value(const Request& request, const Ignored& ignored) {
-  const std::string& body = request.body;
+// A body that does not inflate is read as it is: some frameworks inflate it for us, and keep the header.
+Body::Body(const Request& request, std::size_t limit)
+    : Body{request,
+           request.body.empty() ? Inflated{} : inflate_body(request.body, content_encoding(request.headers), limit)} {}
+
+Body::Body(const Request& request, Inflated inflated) : raw_{request.body}, inflated_{std::move(inflated)} {
+  if (!raw_.empty()) read_content_type(request.headers);
+}
+
+Body Body::legacy(const Request& request) {
+  Body body{request, Inflated{}};
+  if (body.is_lenient_multipart_) body.syntax_ = Syntax::bytes;
+  return body;
+}
+
+void Body::read_content_type(const Headers& headers) {
+  constexpr std::string_view multipart_prefix = "multipart/";
+  Found header;
+  for (const Header& line : headers) {
+    if (line.is("Content-Type")) header.add(line.value);
+  }
+  if (header.conflicts) return;
+  std::string_view rest = header.text;
+  const std::string type = core::lower(core::trim(core::take_until(rest, ';')));
+  if (type == "application/json" || type == "text/json" || type.ends_with("+json")) {
+    syntax_ = Syntax::json;
+  } else if (type == "application/x-www-form-urlencoded") {
+    syntax_ = Syntax::form;
+  } else if (auto parsed = type.starts_with(multipart_prefix) ? parse_parameterised(header.text) : std::nullopt) {
+    subtype_ = type.substr(multipart_prefix.size());
+    boundary_ = parsed->parameters["boundary"];
+    const MultipartSyntax syntax = boundary_.empty() ? MultipartSyntax::malformed : check_multipart(multipart());
+    if (syntax == MultipartSyntax::malformed) return;
+    syntax_ = Syntax::multipart;
+    is_lenient_multipart_ = syntax == MultipartSyntax::lenient || parsed->has_stray_semicolon;
+  }
+}
+
+std::string Body::value(const Ignored& ignored) const {
+  const std::string_view body = bytes();
   if (body.empty()) return {};
-  const BodyType type = type_of(request);
-  switch (type.syntax) {
-    case Syntax::json: return value_of(type.syntax, canonical_json(body, ignored.json), body);
-    case Syntax::form: return value_of(type.syntax, canonical_form(body, ignored.form), body);
-    case Syntax::multipart: return value_of(type.syntax, canonical_multipart(body, type.boundary, ignored.form), body);
+  switch (syntax_) {
+    case Syntax::json: return tagged('j', canonical_json(body, ignored.json), body);
+    case Syntax::form: return tagged('f', canonical_form(body, ignored.form), body);
+    case Syntax::multipart: return tagged('m', canonical_multipart(multipart(), ignored.form), body);
     case Syntax::bytes: break;
   }
-  return value_of(Syntax::bytes, std::nullopt, body);
+  return tagged('b', std::nullopt, body);
+}
+
+Found Body::find_form_field(std::string_view name) const {
+  if (syntax_ == Syntax::form) return find_in_form(bytes(), name);
+  if (syntax_ == Syntax::multipart) return find_in_multipart(multipart(), name);
+  return {};
 }
 
 std::string query_value(std::string_view query, const Ignored& ignored) {
-  return value_of(Syntax::form, canonical_form(query, ignored.query), query);
-}
-
-Found find_form_field(const Request& request, std::string_view name) {
-  const BodyType type = type_of(request);
-  if (type.syntax == Syntax::form) return find_in_form(request.body, name);
-  if (type.syntax == Syntax::multipart) return find_in_multipart(request.body, type.boundary, name);
-  return {};
+  return tagged('f', canonical_form(query, ignored.query), query);
 }
 
 }  // namespace onceguard::http

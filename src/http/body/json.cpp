@@ -210,14 +210,20 @@ std::optional<std::string> canonical_json(std::string_view text, std::span<const
   canonicaliser.writer.reserve(text.size());
   Ignoring ignoring{ignored, canonicaliser};
   JsonVisitor& visitor = ignored.empty() ? static_cast<JsonVisitor&>(canonicaliser) : ignoring;
-  if (!visit_json(text, Utf8::required, visitor)) return std::nullopt;
+  if (visit_json(text, Utf8::required, visitor) != JsonStatus::ok) return std::nullopt;
   return canonicaliser.writer.take();
 }
 
 Found find_in_json(std::string_view text, const JsonPath& path) {
   Finder finder{path};
   // A name in a legacy encoding elsewhere in the body must not hide the key.
-  return visit_json(text, Utf8::not_required, finder) ? std::move(finder.found) : Found{};
+  switch (visit_json(text, Utf8::not_required, finder)) {
+    case JsonStatus::ok: return std::move(finder.found);
+    case JsonStatus::too_deep: return {.unreadable = "is nested deeper than 256"};
+    case JsonStatus::exponent_too_large: return {.unreadable = "has a number whose exponent is over nine digits"};
+    case JsonStatus::malformed: break;
+  }
+  return {};
 }
 
 }  // namespace onceguard::http

@@ -14,14 +14,14 @@ using Error = boost::system::error_code;
 using Text = boost::json::string_view;
 
 // Boost.JSON's handler. It builds no tree, and keeps each number's spelling.
-class Relay {
+class EventHandler {
  public:
   static constexpr std::size_t max_object_size = std::numeric_limits<std::size_t>::max();
   static constexpr std::size_t max_array_size = max_object_size;
   static constexpr std::size_t max_key_size = max_object_size;
   static constexpr std::size_t max_string_size = max_object_size;
 
-  explicit Relay(JsonVisitor& visitor) : visitor_{visitor} {}
+  explicit EventHandler(JsonVisitor& visitor) : visitor_{visitor} {}
 
   static bool on_document_begin(Error& /*error*/) { return true; }
   static bool on_document_end(Error& /*error*/) { return true; }
@@ -49,6 +49,8 @@ class Relay {
   bool on_bool(bool value, Error& /*error*/) { return scalar(Kind::boolean, value ? "true" : "false"); }
   bool on_null(Error& /*error*/) { return scalar(Kind::null, ""); }
 
+  bool met_huge_exponent = false;
+
  private:
   bool open(Kind kind) {
     visitor_.on_open(kind);
@@ -69,7 +71,8 @@ class Relay {
 
   bool scalar(Kind kind, std::string_view last) {
     const std::string_view text = whole(last);
-    if (kind == Kind::number && has_huge_exponent(text)) return false;
+    met_huge_exponent = kind == Kind::number && has_huge_exponent(text);
+    if (met_huge_exponent) return false;
     visitor_.on_scalar(kind, text);
     pieces_.clear();
     return true;
@@ -89,19 +92,22 @@ class Relay {
 
 }  // namespace
 
-bool visit_json(std::string_view text, Utf8 utf8, JsonVisitor& visitor) {
+JsonStatus visit_json(std::string_view text, Utf8 utf8, JsonVisitor& visitor) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  if (text.empty()) return false;
+  if (text.empty()) return JsonStatus::malformed;
   const auto respelled = utf8 == Utf8::required ? std::nullopt : with_lone_surrogates_unescaped(text);
   if (respelled) text = *respelled;
 
   boost::json::parse_options options;
   options.max_depth = 256;
   options.allow_invalid_utf8 = utf8 == Utf8::not_required;
-  boost::json::basic_parser<Relay> parser{options, visitor};
+  boost::json::basic_parser<EventHandler> parser{options, visitor};
   Error error;
-  return parser.write_some(false, text.data(), text.size(), error) == text.size() && !error;
+  if (parser.write_some(false, text.data(), text.size(), error) == text.size() && !error) return JsonStatus::ok;
+  if (error == boost::json::error::too_deep) return JsonStatus::too_deep;
+  const bool huge_exponent = error == boost::json::error::exponent_overflow || parser.handler().met_huge_exponent;
+  return huge_exponent ? JsonStatus::exponent_too_large : JsonStatus::malformed;
 }
 
 }  // namespace onceguard::http

@@ -21,7 +21,9 @@ class JsonVisitor {
 
 enum class Utf8 : std::uint8_t { required, not_required };
 
-// False unless `text` is one JSON value, at most 256 deep, with or without a byte-order mark.
-bool visit_json(std::string_view text, Utf8 utf8, JsonVisitor& visitor);
+enum class JsonStatus : std::uint8_t { ok, malformed, too_deep, exponent_too_large };
+
+// Reads one JSON value, at most 256 deep, with or without a byte-order mark.
+JsonStatus visit_json(std::string_view text, Utf8 utf8, JsonVisitor& visitor);
 
 }  // namespace onceguard::http

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <optional>
+#include <utility>
 
 #include "core/text.h"
 #include "core/units.h"
@@ -17,10 +19,11 @@ using Kind = CanonicalWriter::Kind;
 constexpr std::string_view line_end = "\r\n";
 constexpr std::size_t longest_part_head = 16 * core::kib;
 
-struct Field {
-  std::string name;
+struct BodyPart {
+  std::optional<std::string> name;             // of a form field
   std::map<std::string, std::string> details;  // the other parameters, such as the file's name, and the other headers
   std::string_view content;
+  bool is_strict = true;
 };
 
 // Linear in the worst case, which std::string_view::find is not.
@@ -31,33 +34,61 @@ std::size_t find_delimiter(std::string_view text, std::string_view delimiter) {
                           : static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
 }
 
-std::optional<Field> parse_field(std::string_view part) {
-  const std::size_t head_size = part.substr(0, longest_part_head).find("\r\n\r\n");
-  if (head_size == std::string_view::npos) return std::nullopt;
-  Field field{.content = part.substr(head_size + 4)};
-  for (std::string_view head = part.substr(0, head_size + line_end.size()); !head.empty();) {
-    std::string_view line = core::take_until(head, '\n');
+// Takes the header lines, each with its CRLF, and leaves the content in `text`.
+std::optional<std::string_view> take_head(std::string_view& text, bool& is_strict) {
+  if (text.starts_with(line_end)) {
+    text.remove_prefix(line_end.size());
+    return "";
+  }
+  const std::size_t size = text.substr(0, longest_part_head).find("\r\n\r\n");
+  if (size != std::string_view::npos) {
+    const std::string_view head = text.substr(0, size + line_end.size());
+    text.remove_prefix(head.size() + line_end.size());
+    return head;
+  }
+  // A part with no content may leave out the blank line.
+  if (text.size() > longest_part_head || !text.ends_with(line_end)) return std::nullopt;
+  is_strict = false;
+  return std::exchange(text, {});
+}
+
+void read_field_name(BodyPart& part) {
+  const auto header = part.details.find("content-disposition:");
+  auto disposition = header != part.details.end() ? parse_parameterised(header->second) : std::nullopt;
+  if (!disposition || disposition->value != "form-data") return;
+  auto name = disposition->parameters.extract("name");
+  if (!name) return;
+  part.name = std::move(name.mapped());
+  part.is_strict = part.is_strict && !disposition->has_stray_semicolon;
+  part.details.erase(header);
+  // A parameter's name has no colon, so it cannot be taken for a header's.
+  part.details.merge(disposition->parameters);
+}
+
+std::optional<BodyPart> parse_body_part(std::string_view text) {
+  BodyPart part;
+  auto head = take_head(text, part.is_strict);
+  if (!head) return std::nullopt;
+  part.content = text;
+  while (!head->empty()) {
+    std::string_view line = core::take_until(*head, '\n');
     if (!line.ends_with('\r') || line.find(':') == std::string_view::npos || line.starts_with(' ') ||
         line.starts_with('\t')) {
       return std::nullopt;
     }
     std::string name = core::lower(core::take_until(line, ':')) + ':';
-    if (!field.details.emplace(std::move(name), core::trim(line)).second) return std::nullopt;
+    if (!part.details.emplace(std::move(name), core::trim(line)).second) return std::nullopt;
   }
-
-  const auto header = field.details.extract("content-disposition:");
-  auto disposition = header ? parse_parameterised(header.mapped()) : std::nullopt;
-  if (!disposition || disposition->value != "form-data") return std::nullopt;
-  auto name = disposition->parameters.extract("name");
-  if (!name) return std::nullopt;
-  field.name = std::move(name.mapped());
-  // A parameter's name has no colon, so it cannot be taken for a header's.
-  field.details.merge(disposition->parameters);
-  return field;
+  read_field_name(part);
+  return part;
 }
 
-bool for_each_field(std::string_view body, std::string_view boundary, const std::function<void(const Field&)>& visit) {
-  const std::string delimiter = std::string{"\r\n--"}.append(boundary);
+bool is_form(const Multipart& multipart) { return multipart.subtype == "form-data"; }
+
+// False if the body is malformed.
+bool for_each_part(const Multipart& multipart, const std::function<void(const BodyPart&)>& visit) {
+  std::string_view body = multipart.body;
+  const std::string delimiter = std::string{"\r\n--"}.append(multipart.boundary);
   const std::string_view opening = std::string_view{delimiter}.substr(line_end.size());
   // Some servers begin at a boundary that follows no CRLF, and would find fields in what is skipped here.
   const std::size_t start = find_delimiter(body, opening);
@@ -69,9 +100,9 @@ bool for_each_field(std::string_view body, std::string_view boundary, const std:
     if (!body.starts_with(line_end)) return false;
     body.remove_prefix(line_end.size());
     const std::size_t size = find_delimiter(body, delimiter);
-    const auto field = size == std::string_view::npos ? std::nullopt : parse_field(body.substr(0, size));
-    if (!field) return false;
-    visit(*field);
+    const auto part = size == std::string_view::npos ? std::nullopt : parse_body_part(body.substr(0, size));
+    if (!part || (is_form(multipart) && !part->name)) return false;
+    visit(*part);
     body.remove_prefix(size + delimiter.size());
   }
   // Some servers read on after the closing delimiter, so whatever stands there could matter.
@@ -80,32 +111,40 @@ bool for_each_field(std::string_view body, std::string_view boundary, const std:
 
 }  // namespace
 
-std::optional<std::string> canonical_multipart(std::string_view body, std::string_view boundary,
-                                               std::span<const std::string> ignored) {
+MultipartSyntax check_multipart(const Multipart& multipart) {
+  bool is_strict = is_form(multipart);
+  if (!for_each_part(multipart, [&](const BodyPart& part) { is_strict = is_strict && part.is_strict; })) {
+    return MultipartSyntax::malformed;
+  }
+  return is_strict ? MultipartSyntax::strict : MultipartSyntax::lenient;
+}
+
+// A form's fields are a map. In any other subtype the order of the parts counts, so they are a list.
+std::string canonical_multipart(const Multipart& multipart, std::span<const std::string> ignored) {
   CanonicalWriter writer;
-  const std::size_t fields = writer.open();
-  const bool well_formed = for_each_field(body, boundary, [&](const Field& field) {
-    if (std::ranges::find(ignored, field.name) != ignored.end()) return;
-    writer.add(Kind::text, field.name);
+  const std::size_t parts = writer.open();
+  if (!is_form(multipart)) writer.add(Kind::text, multipart.subtype);
+  for_each_part(multipart, [&](const BodyPart& part) {
+    if (part.name && std::ranges::find(ignored, *part.name) != ignored.end()) return;
+    writer.add(part.name ? Kind::text : Kind::null, part.name.value_or(""));
     const std::size_t value = writer.open();
-    for (const auto& [name, text] : field.details) {
+    for (const auto& [name, text] : part.details) {
       writer.add(Kind::text, name);
       writer.add(Kind::text, text);
     }
-    writer.add(Kind::text, field.content);
+    writer.add(Kind::text, part.content);
     writer.close(Kind::list, value);
   });
-  if (!well_formed) return std::nullopt;
-  writer.close(Kind::map, fields);
+  writer.close(is_form(multipart) ? Kind::map : Kind::list, parts);
   return writer.take();
 }
 
-Found find_in_multipart(std::string_view body, std::string_view boundary, std::string_view name) {
+Found find_in_multipart(const Multipart& multipart, std::string_view name) {
   Found found;
-  const bool well_formed = for_each_field(body, boundary, [&](const Field& field) {
-    if (field.name == name) found.add(field.content);
+  for_each_part(multipart, [&](const BodyPart& part) {
+    if (part.name == name) found.add(part.content);
   });
-  return well_formed ? found : Found{};
+  return found;
 }
 
 }  // namespace onceguard::http

@@ -1,20 +1,31 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "http/found.h"
 
-// `multipart/form-data` bodies (RFC 7578).
+// Multipart bodies (RFC 2046), and `multipart/form-data` among them (RFC 7578).
 namespace onceguard::http {
 
-// Empty if the body is not well formed.
-std::optional<std::string> canonical_multipart(std::string_view body, std::string_view boundary,
-                                               std::span<const std::string> ignored = {});
+struct Multipart {
+  std::string_view body;
+  std::string_view subtype;
+  std::string_view boundary;
+};
 
-// Nothing is found in a body that is not well formed.
-Found find_in_multipart(std::string_view body, std::string_view boundary, std::string_view name);
+enum class MultipartSyntax : std::uint8_t {
+  malformed,
+  strict,   // form-data, as version 0.1 requires it
+  lenient,  // any other that is well formed
+};
+
+MultipartSyntax check_multipart(const Multipart& multipart);
+
+// These two need a body that is not malformed.
+std::string canonical_multipart(const Multipart& multipart, std::span<const std::string> ignored);
+Found find_in_multipart(const Multipart& multipart, std::string_view name);
 
 }  // namespace onceguard::http

@@ -27,6 +27,11 @@ std::optional<std::string_view> take_value(std::string_view& rest) {
 std::optional<Parameterised> parse_parameterised(std::string_view text) {
   Parameterised parsed{.value = core::lower(core::trim(core::take_until(text, ';')))};
   for (text = core::trim(text); !text.empty(); text = core::trim(text)) {
+    if (text.starts_with(';')) {
+      parsed.has_stray_semicolon = true;
+      text.remove_prefix(1);
+      continue;
+    }
     const std::size_t end = text.find_first_of("=;");
     if (end == std::string_view::npos || text[end] == ';') return std::nullopt;
     std::string name = core::lower(core::trim(core::take_until(text, '=')));

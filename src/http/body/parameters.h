@@ -11,6 +11,7 @@ namespace onceguard::http {
 struct Parameterised {
   std::string value;                              // in lower case
   std::map<std::string, std::string> parameters;  // by name in lower case; quotes are removed, and backslashes kept
+  bool has_stray_semicolon = false;               // as in `a; ; b=c`
 };
 
 // Empty if a quote is left open, or a parameter has no name or no value, or stands twice.

@@ -13,6 +13,13 @@ constexpr core::Duration usual_interval = std::chrono::seconds{1};
 constexpr core::Duration doubtful_interval = std::chrono::milliseconds{100};
 constexpr int doubts_before_asking_another = 3;
 
+std::string why_no_masters(Reply reply) {
+  if (reply.is_error()) return std::string{reply.text()};
+  if (reply.element(0).element(2).element(0).text() != "?") return "it knows of no slots";
+  return "the nodes announce '?' as their address; give each a cluster-announce-hostname, or set "
+         "cluster-preferred-endpoint-type to ip";
+}
+
 }  // namespace
 
 std::uint16_t slot_of(std::string_view redis_key) {
@@ -52,7 +59,7 @@ void Cluster::on_reply(Reply reply) {
   asking_ = false;
   const auto before = std::pair{masters_, master_by_last_slot_};
   if (!read_slots(reply)) {
-    connection_.drop(reply.is_error() ? std::string{reply.text()} : "it knows of no slots");
+    connection_.drop(why_no_masters(reply));
     return;
   }
   const bool changed = before != std::pair{masters_, master_by_last_slot_};

@@ -38,6 +38,7 @@ Connection::Connection(const RedisUrl& url, core::Address address, Peer peer, ne
 }
 
 void Connection::aim_at(core::Address address) {
+  if (address == address_) return;  // the dialer keeps its cached addresses
   address_ = std::move(address);
   dialer_ = {loop_, address_, url_.tls};
 }
@@ -76,8 +77,14 @@ void Connection::write_own(Purpose purpose, std::initializer_list<std::string_vi
 
 void Connection::write(Purpose purpose, std::span<const std::string_view> words, core::Instant deadline) {
   if (!stream_) return;
-  append_command(stream_->output(), words);
-  owed_.push_back({.purpose = purpose, .sent = loop_.now(), .deadline = deadline});
+  std::string& out = stream_->output();
+  const std::size_t size_before = out.size();
+  append_command(out, words);
+  owed_.push_back({.purpose = purpose,
+                   .sent = loop_.now(),
+                   .deadline = deadline,
+                   .size = out.size() - size_before,
+                   .transferred_before = transferred_});
   timeout_.set_by(deadline);
   if (flush_posted_) return;
   loop_.post([this, alive = std::weak_ptr{alive_}] {
@@ -90,6 +97,7 @@ void Connection::write(Purpose purpose, std::span<const std::string_view> words,
 
 void Connection::on_change() {
   if (!stream_) return;
+  transferred_ += stream_->input().size();
   reader_.feed(stream_->input());
   stream_->consume(stream_->input().size());
   while (const auto reply = reader_.next()) {
@@ -117,6 +125,7 @@ void Connection::dispatch(Reply reply) {
   }
   const Owed owed = owed_.front();
   owed_.pop_front();
+  transferred_ += owed.size;
   if (owed.purpose == Purpose::user) {
     user_.on_reply(reply);
   } else if (owed.purpose == Purpose::heartbeat) {
@@ -149,10 +158,14 @@ void Connection::heartbeat() { write_own(Purpose::heartbeat, {peer_ == Peer::ser
 void Connection::on_timeout() {
   if (owed_.empty()) return;
   const auto first = std::ranges::min_element(owed_, {}, &Owed::deadline);
-  if (loop_.now() >= first->deadline) {
-    drop("the server did not answer in time");
+  if (const core::Instant deadline = std::max(first->deadline, extended_until_); loop_.now() < deadline) {
+    timeout_.set(deadline);
+  } else if (was_busy_since(std::max(first->transferred_before, transferred_at_extension_))) {
+    transferred_at_extension_ = transferred_;
+    extended_until_ = loop_.now() + url_.timeout;
+    timeout_.set(extended_until_);
   } else {
-    timeout_.set(first->deadline);
+    drop("the server did not answer in time");
   }
 }
 

@@ -37,10 +37,14 @@ class Connection : core::Pinned {
   [[nodiscard]] bool ready() const { return phase_ == Phase::ready; }
   [[nodiscard]] bool connecting() const { return phase_ == Phase::connecting; }
   [[nodiscard]] std::size_t unsent() const { return stream_ ? stream_->unsent() : 0; }
+  // A count of the bytes of replies, and of the commands that they answer.
+  [[nodiscard]] std::uint64_t transferred() const { return transferred_; }
+  // Whether so much has been transferred since then that a delay is our own backlog, and not the server's fault.
+  [[nodiscard]] bool was_busy_since(std::uint64_t count) const { return transferred_ - count >= 256 * core::kib; }
   ServerClock& clock() { return clock_; }
 
   // Only when ready(). All the commands of one turn of the loop go out in one write. If no reply has come by
-  // `deadline`, or within the URL's timeout, the connection is dropped.
+  // `deadline`, or within the URL's timeout, the connection is dropped, unless it is busy with large values.
   void send(std::span<const std::string_view> words, core::Instant deadline);
   void send(std::initializer_list<std::string_view> words) { send(words, loop_.now() + url_.timeout); }
 
@@ -55,6 +59,8 @@ class Connection : core::Pinned {
     Purpose purpose;
     core::Instant sent;
     core::Instant deadline;
+    std::size_t size = 0;
+    std::uint64_t transferred_before = 0;
   };
 
   void connect();
@@ -77,6 +83,9 @@ class Connection : core::Pinned {
   ReplyReader reader_;
   Phase phase_ = Phase::resting;
   std::deque<Owed> owed_;
+  std::uint64_t transferred_ = 0;
+  std::uint64_t transferred_at_extension_ = 0;
+  core::Instant extended_until_;
   ServerClock clock_;
   core::Backoff backoff_;
   bool flush_posted_ = false;

@@ -13,6 +13,12 @@ namespace {
 
 constexpr std::size_t most_calls = 65'536;
 constexpr std::size_t most_unsent_bytes = 256 * core::mib;
+constexpr std::size_t most_claims_sent = 128;
+constexpr std::size_t most_expected_reply_bytes = 4 * core::mib;
+
+bool may_fetch_reply(const Call& call) {
+  return call.operation.verb == core::Verb::claim && call.operation.mode == Mode::replay;
+}
 
 // Errors that Redis gives before the script has written anything. Any other may come from a proxy that lost the reply.
 bool nothing_was_written(std::string_view error_code) {
@@ -33,18 +39,38 @@ std::string_view code_of(Reply error) {
 
 }  // namespace
 
-std::string_view Lane::objection() const {
-  if (unsent_.size() + sent_.size() >= most_calls || connection_.unsent() > most_unsent_bytes) {
-    return "too many operations are waiting for Redis";
+std::optional<core::Answer> Lane::refusal() const {
+  if (unsent_.size() + sent_.size() + queued_claims_.size() >= most_calls || connection_.unsent() > most_unsent_bytes) {
+    return core::Answer{.error = "too many operations are waiting for Redis", .overloaded = connection_.ready()};
   }
-  return connection_.ready() || connection_.connecting() ? std::string_view{} : why_down_;
+  if (connection_.ready() || connection_.connecting()) return std::nullopt;
+  return core::Answer{.error = why_down_};
 }
 
 void Lane::send(Call call) {
-  if (connection_.ready()) {
-    write(std::move(call), Script::by_hash);
-  } else {
+  if (!connection_.ready()) {
     unsent_.push_back(std::move(call));
+  } else if (may_fetch_reply(call) && (!queued_claims_.empty() || !has_room_for_claim())) {
+    queued_claims_.push_back(std::move(call));
+  } else {
+    write(std::move(call), Script::by_hash);
+  }
+}
+
+bool Lane::has_room_for_claim() const {
+  return claims_sent_ < most_claims_sent && claims_sent_ * recent_reply_size_ < most_expected_reply_bytes;
+}
+
+void Lane::write_queued_claims() {
+  while (!queued_claims_.empty() && connection_.ready() && has_room_for_claim()) {
+    Call call = std::move(queued_claims_.front());
+    queued_claims_.pop_front();
+    const core::Instant now = loop_.now();
+    if (now - std::exchange(call.began, now) < url_.timeout) {
+      write(std::move(call), Script::by_hash);
+    } else {
+      call.fail_as_overloaded("too many claims are waiting for their turn at Redis");
+    }
   }
 }
 
@@ -63,16 +89,23 @@ void Lane::write(Call call, Script script) {
   const std::string key = url_.prefix + call.operation.key;
   const std::string packed = pack_operation(call.operation);
   const auto payload = payload_of(call.operation);
-  const std::array<std::string_view, 6> words{
-      in_full ? "EVAL" : "EVALSHA", in_full ? script_text : script_sha1, "1", key, packed, payload.value_or("")};
-  connection_.send(std::span{words}.first(payload ? words.size() : words.size() - 1), deadline);
+  std::array<std::string_view, 7> words{in_full ? "EVAL" : "EVALSHA", in_full ? script_text : script_sha1, "1", key,
+                                        packed};
+  std::size_t count = 5;
+  if (payload) words.at(count++) = *payload;
+  if (may_fetch_reply(call)) {
+    ++claims_sent_;
+    if (const auto& legacy = call.operation.legacy_fingerprint) words.at(count++) = core::view_of(*legacy);
+  }
+  connection_.send(std::span{words}.first(count), deadline);
+  call.transferred_before = connection_.transferred();
   sent_.emplace_back(std::move(call));
 }
 
 void Lane::on_ready() {
   owner_.on_ready(*this);
   why_down_.clear();
-  for (Call& call : std::exchange(unsent_, {})) write(std::move(call), Script::by_hash);
+  for (Call& call : std::exchange(unsent_, {})) send(std::move(call));
 }
 
 void Lane::on_reply(Reply reply) {
@@ -83,6 +116,15 @@ void Lane::on_reply(Reply reply) {
     return;
   }
   Call& call = std::get<Call>(owed);
+  if (may_fetch_reply(call)) {
+    --claims_sent_;
+    recent_reply_size_ = std::max(reply.text().size(), recent_reply_size_ - recent_reply_size_ / 8);
+  }
+  on_call_reply(std::move(call), reply);
+  write_queued_claims();
+}
+
+void Lane::on_call_reply(Call call, Reply reply) {
   if (reply.is_error()) {
     on_error(std::move(call), reply);
     return;
@@ -97,6 +139,8 @@ void Lane::on_reply(Reply reply) {
   if (url_.replicas > 0 && timed->answer.verdict == core::Verdict::acquired) {
     unconfirmed_.push_back({std::move(call), std::move(timed->answer)});
     await_replicas();
+  } else if (timed->answer.verdict == core::Verdict::late && connection_.was_busy_since(call.transferred_before)) {
+    call.fail_as_overloaded("the claim waited too long behind large replies");
   } else {
     call.handler(std::move(timed->answer));
   }
@@ -145,6 +189,7 @@ void Lane::await_replicas() {
 
 void Lane::on_down(const std::string& why) {
   owner_.on_down(*this, std::exchange(why_down_, why) != why);
+  claims_sent_ = 0;
   for (const auto& owed : std::exchange(sent_, {})) {
     if (const auto* const call = std::get_if<Call>(&owed)) {
       fail_in_doubt(*call, why);
@@ -154,6 +199,7 @@ void Lane::on_down(const std::string& why) {
   }
   for (const Grant& grant : std::exchange(unconfirmed_, {})) grant.call.fail(why, loop_.now());
   for (const Call& call : std::exchange(unsent_, {})) call.fail(why);
+  for (const Call& call : std::exchange(queued_claims_, {})) call.fail(why);
 }
 
 // The deadline is one timeout away. The second is a margin for the estimate of the server's clock.

@@ -17,8 +17,10 @@ struct Call {
   core::StoreSession::AnswerHandler handler;
   core::Instant began;
   int redirects = 0;
-  bool asking = false;  // a cluster node has sent it on, for a slot that is moving
+  bool asking = false;                   // a cluster node has sent it on, for a slot that is moving
+  std::uint64_t transferred_before = 0;  // by its connection, when it was written
 
+  void fail_as_overloaded(std::string why) const { handler({.error = std::move(why), .overloaded = true}); }
   void fail(std::string why, std::optional<core::Instant> in_doubt_until = std::nullopt) const {
     handler({.error = std::move(why), .in_doubt_until = in_doubt_until});
   }
@@ -43,12 +45,12 @@ class Lane final : Connection::User {
       : url_{url}, loop_{loop}, owner_{owner}, connection_{url, address, Connection::Peer::server, loop, *this} {}
 
   [[nodiscard]] bool ready() const { return connection_.ready(); }
-  [[nodiscard]] bool idle() const { return unsent_.empty() && sent_.empty(); }
+  [[nodiscard]] bool idle() const { return unsent_.empty() && sent_.empty() && queued_claims_.empty(); }
   [[nodiscard]] const std::string& why_down() const { return why_down_; }
-  // Why it can take no call just now, or nothing.
-  [[nodiscard]] std::string_view objection() const;
+  // The error for a new call, if it can take none just now.
+  [[nodiscard]] std::optional<core::Answer> refusal() const;
 
-  // Only when it has no objection().
+  // Only when it has no refusal().
   void send(Call call);
   // Only when ready().
   void command(std::initializer_list<std::string_view> words, ReplyHandler handler);
@@ -65,6 +67,9 @@ class Lane final : Connection::User {
   void on_down(const std::string& why) override;
 
   void write(Call call, Script script);
+  void on_call_reply(Call call, Reply reply);
+  [[nodiscard]] bool has_room_for_claim() const;
+  void write_queued_claims();
   void on_error(Call call, Reply error);
   void await_replicas();
   void fail_in_doubt(const Call& call, std::string why) const;
@@ -74,6 +79,10 @@ class Lane final : Connection::User {
   Owner& owner_;
   std::deque<Call> unsent_;  // waiting for the connection that is being made
   std::deque<std::variant<Call, ReplyHandler>> sent_;
+  // Any replay claim may bring back a large reply, so only a few are sent at once.
+  std::deque<Call> queued_claims_;
+  std::size_t claims_sent_ = 0;
+  std::size_t recent_reply_size_ = 0;
   std::vector<Grant> unconfirmed_;  // claims that the next WAIT will cover
   bool awaiting_replicas_ = false;
   std::string why_down_;

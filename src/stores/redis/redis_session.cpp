@@ -61,10 +61,10 @@ void RedisSession::route(Call call) {
 void RedisSession::send_to(const core::Address& address, Call call) {
   Server& server = server_at(address);
   Lane& lane = server.claims && call.operation.verb == core::Verb::claim ? *server.claims : server.lane;
-  if (const std::string_view objection = lane.objection(); objection.empty()) {
-    lane.send(std::move(call));
+  if (auto refusal = lane.refusal()) {
+    later([call = std::move(call), answer = std::move(*refusal)] { call.handler(answer); });
   } else {
-    later([call = std::move(call), why = std::string{objection}] { call.fail(why); });
+    lane.send(std::move(call));
   }
 }
 

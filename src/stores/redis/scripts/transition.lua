@@ -1,5 +1,6 @@
 -- The twin of core/transition.cpp. docs/formats.md describes the record.
 -- KEYS[1]: the key. ARGV[1]: the packed operation. ARGV[2]: a claim's fingerprint, or a completion's reply.
+-- ARGV[3]: a claim's legacy fingerprint, if it has one.
 -- Returns the verdict, the time, one number (a fence or a time left) and then a replayed reply or a snapshot.
 -- It has no functions: Redis would build each anew, with all that it captures, for every call.
 local CLAIM, RENEW, COMPLETE, RELEASE, INSPECT, EVICT, RESOLVE = 1, 2, 3, 4, 6, 7, 8
@@ -40,7 +41,12 @@ local verdict, number, fingerprint, reply, announce = OK, 0, nil, '', false
 if verb == CLAIM then
     local replay = stored and mode == REPLAY and claim_mode == REPLAY
     if stored and state == RUNNING and owner == claimant then return pack(ANSWER, ACQUIRED, now, fence) end
-    if replay and stored:sub(HEAD_SIZE + 1, FINGERPRINT_END) ~= payload then return pack(ANSWER, MISMATCH, now, 0) end
+    if replay then
+        local first = stored:sub(HEAD_SIZE + 1, FINGERPRINT_END)
+        if first ~= payload and (first ~= ARGV[3] or owner:sub(13) == 'OG02') then
+            return pack(ANSWER, MISMATCH, now, 0)
+        end
+    end
     if stored and state == RUNNING and now < lease_end then
         if will_wait == 0 or awaited == 1 then return pack(ANSWER, IN_PROGRESS, now, lease_end - now) end
         verdict, number, awaited = IN_PROGRESS, lease_end - now, 1

@@ -1,0 +1,82 @@
+#include "config/guard_warnings.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace onceguard::config {
+namespace {
+
+using http::Source;
+
+void warn_if(bool is_trap, Section& section, std::string_view name, std::string_view message) {
+  if (const auto setting = is_trap ? section.find(name) : std::nullopt) setting->warn(message);
+}
+
+void warn_of_caller(const http::Guard& guard, Section& section) {
+  const auto& alternatives = guard.caller.alternatives;
+  if (guard.terms.mode == Mode::lock || alternatives.empty()) return;
+  const auto is_whole_token = [](const http::Alternative& it) {
+    return it.source == Source::header && core::equal_ignoring_case(it.name, "Authorization");
+  };
+  const auto claim = std::ranges::find(alternatives, Source::jwt, &http::Alternative::source);
+  const auto is_fallback = [](const http::Alternative& it) { return it.source != Source::jwt; };
+
+  warn_if(guard.terms.mode == Mode::replay && alternatives.front().source == Source::none, section, "caller",
+          "with none, whoever sends a key gets the reply that is stored for it; name a credential, such as "
+          "header.Authorization, unless the replies are no secret");
+  warn_if(std::any_of(alternatives.begin(), claim, is_whole_token), section, "caller",
+          "with header.Authorization, a retry with a refreshed token is a new caller, and runs again; that is safe "
+          "for API keys, but use jwt.sub for tokens that expire");
+  warn_if(std::any_of(claim, alternatives.end(), is_fallback), section, "caller",
+          "a token that does not verify, such as one from a new signing key, falls back to another caller, so a retry "
+          "with a refreshed token runs again; name the jwt. part alone");
+}
+
+void warn_of_release_on(const http::Guard& guard, Section& section) {
+  const auto releases = [&](unsigned status) {
+    return std::ranges::any_of(guard.release_on, [&](const auto& rule) { return rule.matches_status(status); });
+  };
+  const bool accepts_reruns = guard.terms.on_unknown == OnUnknown::retry;
+  warn_if(releases(200) || releases(201), section, "release_on",
+          "a success frees the key, so its repeat runs again; list only replies that mean 'not done'");
+  warn_if(guard.terms.mode == Mode::replay && !accepts_reruns && (releases(502) || releases(504)), section,
+          "release_on",
+          "a 502 or 504 can come from a proxy while the work goes on, and its retry would run twice; list 500 and "
+          "not 5xx");
+}
+
+// A member may really be named `*`, so this is no error.
+void warn_of_wildcards(const http::Guard& guard, Section& section) {
+  const auto check_path = [&](std::string_view name, const http::JsonPath& path) {
+    const auto has_star = [](const std::string& step) { return step.find('*') != std::string::npos; };
+    warn_if(std::ranges::any_of(path, has_star), section, name,
+            fmt::format("in json.{}, * is no wildcard, and matches only that name; write each name or position in full",
+                        fmt::join(path, ".")));
+  };
+  const auto check_part = [&](std::string_view name, const http::Part& part) {
+    for (const http::Alternative& alternative : part.alternatives) check_path(name, alternative.field_path);
+  };
+  check_part("caller", guard.caller);
+  for (const http::Part& part : guard.key) check_part("key", part);
+  for (const http::Part& part : guard.fingerprint) check_part("fingerprint", part);
+  for (const http::JsonPath& path : guard.ignored.json) check_path("ignore", path);
+  for (const http::ReleaseRule& rule : guard.release_on) check_path("release_on", rule.path());
+}
+
+}  // namespace
+
+void warn_of_traps(const http::Guard& guard, Section& section, bool has_trusted_proxies) {
+  warn_if(guard.uses(Source::client_ip) && !has_trusted_proxies, section,
+          guard.caller.uses(Source::client_ip) ? "caller" : "name",
+          "behind a proxy or a load balancer, client_ip is the same for everyone; list those in trusted_proxies");
+  warn_of_caller(guard, section);
+  warn_of_release_on(guard, section);
+  warn_of_wildcards(guard, section);
+  warn_if(guard.terms.mode == Mode::replay && guard.terms.on_store_error == OnStoreError::pass, section,
+          "on_store_error",
+          "while the store is unavailable, every retry runs again; use reject where twice is worse than late");
+}
+
+}  // namespace onceguard::config

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+
+#include "config/settings.h"
+#include "gateway/budget.h"
+
+namespace onceguard::gateway {
+
+// A reply's work is done, so refusing it helps nobody. Replies may go this far past `limits.buffered`.
+inline constexpr std::size_t reply_excess = 64 * core::mib;
+
+// The process's limits.
+struct Budgets {
+  Budgets(const config::Limits& limits, std::size_t threads);
+
+  Budget buffered;
+  Budget connections;
+  // For connections past `limits.connections`, which are kept only to read one head and to answer `overloaded`.
+  Budget excess_connections;
+  Budget in_flight;
+};
+
+}  // namespace onceguard::gateway

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "http/found.h"
+
+namespace onceguard::http {
+
+// Element names, from a child of the root inwards.
+using XmlPath = std::vector<std::string>;
+
+// `a.b`. Throws core::BadValue.
+XmlPath parse_xml_path(std::string_view text);
+
+// An element's own text, without the white space at its ends. A name without a prefix matches in any namespace.
+// Nothing is found in what is not XML.
+Found find_in_xml(std::string_view text, const XmlPath& path);
+
+}  // namespace onceguard::http

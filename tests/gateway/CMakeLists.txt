@@ -1,0 +1,1 @@
+onceguard_tests(gateway THREADED USES onceguard_gateway)
