@@ -7,3 +7,5 @@ guards:
     mode: replay
     caller: header.Authorization
     wait: 10s
+    # A decline, 402, is an answer like any other, and is replayed.
+    release_on: [400, 401, 403, 404, 405, 409, 413, 415, 422, 429]

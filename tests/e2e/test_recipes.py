@@ -99,6 +99,71 @@ def test_payments(gateway, upstream):
     assert gateway.call("POST /v1/charges", key="k").outcome == "key_missing"
     assert len(upstream.runs) == 1
 
+    for status, again in [(402, "replayed"), (429, "executed")]:
+        upstream.always(reply(status))
+        outcomes = [gateway.call(*charge[:2], {"Authorization": "Bearer a"}, key=status).outcome for _ in range(2)]
+        assert outcomes == ["executed", again]
+
+
+def outcomes_for(replies, upstream, call):
+    """Calls once for each of the service's replies, and once more."""
+    pending = iter(replies)
+    upstream.answer = lambda request, number: next(pending)
+    return [call(number).outcome for number in range(len(replies) + 1)]
+
+
+def test_wechat_pay(gateway, upstream):
+    def v2(number):
+        body = f"<xml><nonce_str>{number}</nonce_str><transaction_id><![CDATA[4200]]></transaction_id></xml>"
+        return gateway.call("POST /wechat/v2/notify", body, {"Content-Type": "text/xml"})
+
+    def v3(number):
+        return gateway.call("POST /wechat/v3/notify", {"id": "EV-1", "resource": {"nonce": number}})
+
+    codes = [reply(200, b"<xml><return_code><![CDATA[%s]]></return_code></xml>" % it) for it in [b"FAIL", b"SUCCESS"]]
+    assert outcomes_for(codes, upstream, v2) == ["executed", "executed", "replayed"]
+    assert outcomes_for([reply(500), reply(204)], upstream, v3) == ["executed", "executed", "replayed"]
+
+
+def test_alipay(gateway, upstream):
+    def notify(number):
+        return gateway.call("POST /alipay/notify", f"notify_id=n1&notify_time={number}&subject=%B2%E8", FORM)
+
+    replies = [reply(200, b"fail"), reply(200), reply(200, b"success\r\n")]
+    assert outcomes_for(replies, upstream, notify) == ["executed"] * 3 + ["replayed"]
+
+
+def test_sign_in(gateway, upstream):
+    upstream.always(reply(303, headers={"Set-Cookie": "session=new", "Location": "/"}))
+    click = "POST /login", "name=mei&password=tea", FORM | {"Cookie": "session=old"}
+    finish = start_slow_work(gateway, upstream, *click)
+    second = gateway.begin(*click)
+    finish()
+    answer = second.read()
+    assert (answer.verdict, answer.headers["Set-Cookie"]) == ((303, "replayed"), "session=new")
+    assert gateway.call(click[0], "name=mei&password=guess", click[2]).outcome == "executed"
+
+
+def test_graphql(gateway, upstream):
+    def mutate(number):
+        return gateway.call("POST /graphql", {"query": "mutation { pay }"}, {"Authorization": "a"}, key="k")
+
+    errors = [reply(200, {"errors": [{"extensions": {"code": it}}]}) for it in ["UNAUTHENTICATED", "INTERNAL"]]
+    assert outcomes_for(errors, upstream, mutate) == ["executed", "executed", "replayed"]
+    upstream.always(reply(200))
+    assert gateway.call("POST /graphql", {"query": "{ me }"}, {"Authorization": "a"}).outcome == "unguarded"
+
+
+def test_method_override(gateway):
+    def outcome(route, body, headers={}):
+        return gateway.call(route, body, FORM | {"Cookie": "session=1"} | headers).outcome
+
+    assert outcome("DELETE /articles/7", "why=old") == "executed"
+    assert outcome("POST /articles/7", "why=old&_method=delete") == "duplicate"
+    assert outcome("POST /articles/7?_method=DELETE", "why=old") == "duplicate"
+    assert outcome("POST /articles/7", "why=old", {"X-HTTP-Method-Override": "DELETE"}) == "duplicate"
+    assert outcome("POST /articles/7", "why=old&_method=PUT") == "executed"
+
 
 def test_webhooks(gateway, upstream):
     replies = [reply(503), None, reply(200)]
