@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "stores/sqlite/files.h"
+
 namespace onceguard::stores::sqlite {
 namespace {
 
@@ -28,27 +30,46 @@ bool is_new(Database& database) {
   return false;
 }
 
-void inspect(const std::filesystem::path& file, core::Duration patience) {
+void inspect(const std::filesystem::path& file, core::Duration busy_timeout) {
   std::error_code absent;
   const auto size = std::filesystem::file_size(file, absent);
   if (absent || size == 0) return;
   if (size == 1) throw Error{"file is not a database"};  // SQLite would take it for an empty one
-  Database database{file, Database::Access::read, patience};
+  Database database{file, Database::Access::read, busy_timeout};
   database.execute("BEGIN");
   if (!is_new(database) && database.ask("PRAGMA quick_check(1)") != "ok") {
     throw Error{std::string{damaged}};
   }
 }
 
+// The switch to a write-ahead log is itself a transaction with a rollback journal, so a crash in it leaves one.
+void roll_back_journal(const std::filesystem::path& file, core::Duration busy_timeout) {
+  if (!journal_restores_empty_file(file)) {
+    Database as_it_is{file, Database::Access::read_immutable, busy_timeout};
+    is_new(as_it_is);  // throws for another program's file, whose journal is not ours to roll back
+  }
+  Database{file, Database::Access::write, busy_timeout}.execute("PRAGMA user_version");  // any read rolls back
+}
+
+void recover_and_inspect(const std::filesystem::path& file, core::Duration busy_timeout) {
+  try {
+    inspect(file, busy_timeout);
+  } catch (const Error& error) {
+    if (error.cause != Error::Cause::hot_journal) throw;
+    roll_back_journal(file, busy_timeout);
+    inspect(file, busy_timeout);
+  }
+}
+
 // SQLite does not wait for a busy file here, and two processes may well start together.
-void use_write_ahead_log(Database& database, core::Duration patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+void use_write_ahead_log(Database& database, core::Duration busy_timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + busy_timeout;
   while (true) {
     try {
       if (database.ask("PRAGMA journal_mode = WAL") == "wal") return;
       throw Error{"it cannot have a write-ahead log; put it on a local disk"};
     } catch (const Error& error) {
-      if (!error.busy || std::chrono::steady_clock::now() >= deadline) throw;
+      if (error.cause != Error::Cause::busy || std::chrono::steady_clock::now() >= deadline) throw;
       std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }
   }
@@ -62,20 +83,30 @@ void check_version(std::int64_t version) {
                           schema_version)};
 }
 
-std::unique_ptr<Database> open_store_file(const std::filesystem::path& file, core::Duration patience) {
-  inspect(file, patience);
-  auto database = std::make_unique<Database>(file, Database::Access::write, patience);
-  use_write_ahead_log(*database, patience);
-  // FULL puts each commit on the disk. With a longer log, a page that many commits change is copied back once.
+void write_header(Database& database) {
+  database.check_in_place();
+  Transaction transaction{database};
+  check_version(std::stoll(database.ask("PRAGMA user_version")));
+  database.execute(fmt::format("PRAGMA user_version = {}", schema_version).c_str());
+  transaction.commit();
+}
+
+std::unique_ptr<Database> open_store_file(const std::filesystem::path& file, core::Duration busy_timeout) {
+  create_private_file(file);
+  auto database = std::make_unique<Database>(file, Database::Access::write, busy_timeout);  // writes nothing yet
+  recover_and_inspect(file, busy_timeout);
+  use_write_ahead_log(*database, busy_timeout);
+  // FULL puts each commit on the disk. secure_delete overwrites what is deleted. Checkpoints are WriteAheadLog's job.
   database->execute(
-      "PRAGMA synchronous = FULL; PRAGMA cache_size = -24576; PRAGMA wal_autocheckpoint = 32768;"
-      "PRAGMA journal_size_limit = 167772160; BEGIN IMMEDIATE");
+      "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -24576;"
+      "PRAGMA wal_autocheckpoint = 0");
+  Transaction transaction{*database};
   if (is_new(*database)) {
     database->execute(
         fmt::format("{}PRAGMA application_id = {}; PRAGMA user_version = {}", tables, application_id, schema_version)
             .c_str());
   }
-  database->execute("COMMIT");
+  transaction.commit();
   return database;
 }
 

@@ -1,18 +1,47 @@
 #include "stores/sqlite/sql.h"
 
+#include <fmt/format.h>
 #include <sqlite3.h>
 
+#include <cerrno>
 #include <thread>
 
-namespace onceguard::stores::sqlite {
+#include "stores/sqlite/files.h"
 
-Database::Database(const std::filesystem::path& file, Access access, core::Duration patience)
-    : patience_{patience}, handle_{nullptr, sqlite3_close_v2} {
+namespace onceguard::stores::sqlite {
+namespace {
+
+std::string immutable_uri(const std::filesystem::path& file) {
+  std::string uri = "file:";
+  for (const char byte : file.string()) uri += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+  return uri + "?immutable=1";
+}
+
+}  // namespace
+
+std::string describe(const std::filesystem::path& file, std::string_view problem) {
+  return fmt::format("SQLite file {}: {}", file.string(), problem);
+}
+
+Database::Database(const std::filesystem::path& file, Access access, core::Duration busy_timeout)
+    : file_{file}, busy_timeout_{busy_timeout}, handle_{nullptr, sqlite3_close_v2} {
+  std::string name = file.string();
+  int flags = SQLITE_OPEN_NOMUTEX;
+  flags |= access == Access::write ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+  if (access == Access::read_immutable) {
+    name = immutable_uri(file);
+    flags |= SQLITE_OPEN_URI;
+  }
   sqlite3* opened = nullptr;
-  const int flags = access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-  const int code = sqlite3_open_v2(file.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  errno = 0;
+  const int code = sqlite3_open_v2(name.c_str(), &opened, flags, nullptr);
   handle_.reset(opened);
   check(code);
+  // SQLite opens a file for reading, with no error, if it cannot open it for writing.
+  if (access == Access::write && sqlite3_db_readonly(opened, "main") == 1) {
+    throw Error{access_problem(file).value_or("it cannot be opened for writing")};
+  }
+  sqlite3_extended_result_codes(opened, 1);
   sqlite3_busy_handler(
       opened, [](void* self, int tries) { return static_cast<Database*>(self)->wait_while_busy(tries) ? 1 : 0; }, this);
 }
@@ -22,16 +51,34 @@ bool Database::wait_while_busy(int tries) {
   const auto now = std::chrono::steady_clock::now();
   if (tries == 0) busy_since_ = now;
   std::this_thread::sleep_for(std::chrono::microseconds{200});
-  return now - busy_since_ < patience_;
+  busy_time_ += std::chrono::steady_clock::now() - now;
+  return now - busy_since_ < busy_timeout_;
 }
 
+// Clear errno before the call that gave `code`. sqlite3_system_errno() is not set by a commit that fails.
 void Database::check(int code) const {
   if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return;
-  if (code == SQLITE_CORRUPT) throw Error{std::string{damaged}};
-  throw Error{handle_ ? sqlite3_errmsg(handle_.get()) : sqlite3_errstr(code), code == SQLITE_BUSY};
+  const int system_error = errno;
+  const int primary = code & 0xFF;
+  std::string message = handle_ ? sqlite3_errmsg(handle_.get()) : sqlite3_errstr(code);
+  if (primary == SQLITE_BUSY) throw Error{message, Error::Cause::busy};
+  if (primary == SQLITE_CORRUPT) throw Error{std::string{damaged}};
+  if (primary == SQLITE_FULL) throw Error{std::string{disk_is_full}, Error::Cause::disk_full};
+  if (code == SQLITE_READONLY_ROLLBACK) throw Error{message, Error::Cause::hot_journal};
+  if (primary != SQLITE_CANTOPEN && primary != SQLITE_READONLY && primary != SQLITE_IOERR) throw Error{message};
+
+  if (system_error == ENOSPC || system_error == EDQUOT || system_error == EFBIG) {
+    throw Error{std::string{disk_is_full}, Error::Cause::disk_full};
+  }
+  if (const auto problem = access_problem(file_)) throw Error{*problem};
+  if (system_error != 0) message += ": " + std::generic_category().message(system_error);
+  throw Error{message};
 }
 
-void Database::execute(const char* sql) { check(sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr)); }
+void Database::execute(const char* sql) {
+  errno = 0;
+  check(sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr));
+}
 
 std::string Database::ask(const char* sql) {
   std::string answer;
@@ -41,18 +88,54 @@ std::string Database::ask(const char* sql) {
   return answer;
 }
 
-void Database::roll_back_if_open() {
-  if (sqlite3_get_autocommit(handle_.get()) == 0) sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
-}
-
 void Database::check_in_place() {
   int moved = 0;
   sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
   if (moved != 0) throw Error{"it was moved or deleted while in use; put it back, or restart"};
 }
 
+void Database::allocate(std::uint64_t bytes) {
+  int chunk = 64 * 1024;  // SQLite ignores the hint unless it has a chunk size
+  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_CHUNK_SIZE, &chunk);
+  auto size = static_cast<sqlite3_int64>(bytes);
+  if (sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_SIZE_HINT, &size) == SQLITE_OK) return;
+  if (const auto problem = access_problem(file_)) throw Error{*problem};
+  throw Error{std::string{disk_is_full}, Error::Cause::disk_full};
+}
+
+void Database::report_log_frames_to(int& frames) {
+  const auto hook = [](void* target, sqlite3* /*handle*/, const char* /*schema*/, int count) {
+    *static_cast<int*>(target) = count;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(handle_.get(), hook, &frames);
+}
+
+std::filesystem::path Database::log_file() const {
+  return sqlite3_filename_wal(sqlite3_db_filename(handle_.get(), "main"));
+}
+
+Transaction::Transaction(Database& database) : database_{database} { database_.execute("BEGIN IMMEDIATE"); }
+
+Transaction::~Transaction() {
+  sqlite3* const handle = database_.handle_.get();
+  if (sqlite3_get_autocommit(handle) == 0) sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+void Transaction::commit() {
+  try {
+    database_.execute("COMMIT");
+  } catch (Error& error) {
+    // The frame that marks a commit is the last one written, so a failed write leaves no commit. A failed sync may.
+    const int code = sqlite3_extended_errcode(database_.handle_.get());
+    error.in_doubt = code != SQLITE_FULL && code != SQLITE_IOERR_WRITE && error.cause != Error::Cause::busy;
+    throw;
+  }
+}
+
 Statement::Statement(Database& database, const char* sql) : database_{&database}, handle_{nullptr, sqlite3_finalize} {
   sqlite3_stmt* prepared = nullptr;
+  errno = 0;
   database.check(sqlite3_prepare_v2(database.handle_.get(), sql, -1, &prepared, nullptr));
   handle_.reset(prepared);
 }
@@ -71,6 +154,7 @@ void Statement::bind(int position, Blob blob) {
 }
 
 bool Statement::step() {
+  errno = 0;
   const int code = sqlite3_step(handle_.get());
   database_->check(code);
   return code == SQLITE_ROW;

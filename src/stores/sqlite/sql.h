@@ -17,35 +17,73 @@ struct sqlite3_stmt;
 namespace onceguard::stores::sqlite {
 
 inline constexpr std::string_view damaged = "it is damaged; restore it, or move it away to start with no keys";
+inline constexpr std::string_view disk_is_full = "its disk is full";
 
 class Error : public std::runtime_error {
  public:
-  explicit Error(const std::string& what, bool is_busy = false) : std::runtime_error{what}, busy{is_busy} {}
-  bool busy;  // another process has the file, so a later try may work
+  enum class Cause : std::uint8_t {
+    other,
+    busy,         // another process has the file, so a later try may work
+    disk_full,    // or a quota or a limit on file size was reached
+    hot_journal,  // a crash left a transaction to roll back, which a read-only connection cannot do
+  };
+
+  explicit Error(const std::string& what, Cause why = Cause::other) : std::runtime_error{what}, cause{why} {}
+
+  Cause cause;
+  bool in_doubt = false;  // a commit failed, but may be in the write-ahead log all the same
 };
+
+// A message for the operator, which names the file.
+std::string describe(const std::filesystem::path& file, std::string_view problem);
 
 class Database : core::Pinned {
  public:
-  enum class Access : std::uint8_t { read, write };
+  enum class Access : std::uint8_t {
+    read,
+    read_immutable,  // the main file alone, with no locks and no recovery
+    write,
+  };
 
-  // It waits for a busy file for up to `patience`.
-  Database(const std::filesystem::path& file, Access access, core::Duration patience);
+  Database(const std::filesystem::path& file, Access access, core::Duration busy_timeout);
 
   void execute(const char* sql);
   // The first column of the first row.
   std::string ask(const char* sql);
-  void roll_back_if_open();
   // Throws if the file has been moved or deleted: another process would now open a different one.
   void check_in_place();
+  // Takes disk space for the main file to grow to this size.
+  void allocate(std::uint64_t bytes);
+
+  // Turns SQLite's own checkpoints off. After each commit, `frames` is set to the length of the write-ahead log.
+  void report_log_frames_to(int& frames);
+  [[nodiscard]] std::filesystem::path log_file() const;
+  // How long this connection has waited for other ones, in total.
+  [[nodiscard]] std::chrono::nanoseconds busy_time() const { return busy_time_; }
 
  private:
   friend class Statement;
+  friend class Transaction;
   void check(int code) const;
   bool wait_while_busy(int tries);
 
-  core::Duration patience_;
+  std::filesystem::path file_;
+  core::Duration busy_timeout_;
   std::chrono::steady_clock::time_point busy_since_;
+  std::chrono::nanoseconds busy_time_{};
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+// Holds the file's write lock. It rolls back unless it was committed.
+class Transaction : core::Pinned {
+ public:
+  explicit Transaction(Database& database);
+  ~Transaction();
+
+  void commit();
+
+ private:
+  Database& database_;
 };
 
 class Statement {
@@ -70,6 +108,14 @@ class Statement {
   std::size_t run(const Values&... values) {
     each([](const Statement&) {}, values...);
     return changes();
+  }
+
+  // The first column of the last row, or zero if there is no row.
+  template <class... Values>
+  std::int64_t ask_integer(const Values&... values) {
+    std::int64_t value = 0;
+    each([&](const Statement& row) { value = row.integer(0); }, values...);
+    return value;
   }
 
   [[nodiscard]] std::int64_t integer(int column) const;

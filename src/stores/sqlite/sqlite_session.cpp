@@ -5,85 +5,110 @@
 namespace onceguard::stores::sqlite {
 namespace {
 
+constexpr const char* disk_hangs = "SQLite's disk did not answer in time";
+
 // The writer answers sooner than this, unless the disk hangs.
-constexpr core::Duration longest_wait = 2 * Writer::patience + std::chrono::seconds{1};
+constexpr core::Duration answer_timeout = JobQueue::timeout + Writer::busy_timeout + std::chrono::seconds{1};
 
 }  // namespace
 
-// How the writer's thread reaches a session that may be gone.
-class SqliteSession::Mailbox : public std::enable_shared_from_this<Mailbox> {
+// Carries calls from the writer's thread to a session that may be gone.
+class SqliteSession::Channel : public std::enable_shared_from_this<Channel> {
  public:
-  explicit Mailbox(SqliteSession& session) : session_{&session} {}
+  using Call = std::function<void(SqliteSession&)>;
+
+  explicit Channel(SqliteSession& session) : session_{&session} {}
 
   void close() {
     const std::scoped_lock lock{mutex_};
     session_ = nullptr;
+    calls_.clear();
   }
 
-  void post(std::function<void(SqliteSession&)> letter) {
+  void post(Call call) {
     const std::scoped_lock lock{mutex_};
     if (session_ == nullptr) return;
-    session_->loop_.post([self = shared_from_this(), letter = std::move(letter)] {
-      if (self->session_ != nullptr) letter(*self->session_);
-    });
+    calls_.push_back(std::move(call));
+    if (calls_.size() == 1) session_->loop_.post([self = shared_from_this()] { self->run_calls(); });
+  }
+
+  // On the session's loop. Returns whether the session still exists.
+  bool run_calls() {
+    std::unique_lock lock{mutex_};
+    std::vector<Call> calls = std::exchange(calls_, {});
+    lock.unlock();
+    for (Call& call : calls) {
+      if (session_ != nullptr) std::exchange(call, nullptr)(*session_);
+    }
+    return session_ != nullptr;
   }
 
  private:
   std::mutex mutex_;
   SqliteSession* session_;
+  std::vector<Call> calls_;
 };
 
 SqliteSession::SqliteSession(Writer& writer, core::Loop& loop, core::Log& log)
-    : writer_{writer}, loop_{loop}, log_{log}, mailbox_{std::make_shared<Mailbox>(*this)}, timeout_{loop, [this] {
-                                                                                                      time_out();
-                                                                                                    }} {}
+    : writer_{writer},
+      loop_{loop},
+      log_{log},
+      channel_{std::make_shared<Channel>(*this)},
+      timeout_{loop, std::bind_front(&SqliteSession::time_out, this)} {}
 
 SqliteSession::~SqliteSession() {
-  mailbox_->close();
+  channel_->close();
   for (const auto& [key, wake] : watches_) writer_.unwatch(key, this);
 }
 
 std::uint64_t SqliteSession::remember(AnswerHandler on_answer, PageHandler on_page) {
-  const core::Instant deadline = loop_.now() + longest_wait;
+  const core::Instant deadline = loop_.now() + answer_timeout;
   pending_.emplace_hint(pending_.end(), ++last_number_, Pending{deadline, std::move(on_answer), std::move(on_page)});
   timeout_.set_by(deadline);
   return last_number_;
 }
 
 void SqliteSession::send(core::Operation operation, AnswerHandler handler) {
-  writer_.apply(
-      std::move(operation), [mailbox = mailbox_, number = remember(std::move(handler), nullptr)](core::Answer answer) {
-        mailbox->post([number, answer = std::move(answer)](SqliteSession& session) { session.answer(number, answer); });
-      });
+  const std::uint64_t number = remember(std::move(handler), nullptr);
+  writer_.apply(std::move(operation), [channel = channel_, number](Result result) {
+    channel->post([number, result = std::move(result)](SqliteSession& session) { session.answer(number, result); });
+  });
 }
 
-void SqliteSession::answer(std::uint64_t number, core::Answer answer) {
+void SqliteSession::answer(std::uint64_t number, Result result) {
   const auto pending = pending_.extract(number);
   if (!pending) return;
-  if (answer.error != last_error_) {
-    last_error_ = answer.error;
-    log_.write({.level = last_error_.empty() ? Level::info : Level::error,
-                .event = last_error_.empty() ? "store_up" : "store_down",
-                .detail = last_error_});
-  }
+  if (result.store_failure) log_state_change(*result.store_failure);
   if (pending.mapped().on_answer) {
-    pending.mapped().on_answer(std::move(answer));
+    pending.mapped().on_answer(std::move(result.answer));
   } else {
-    pending.mapped().on_page({.error = std::move(answer.error)});
+    pending.mapped().on_page({.error = std::move(result.answer.error)});
   }
+}
+
+void SqliteSession::log_state_change(const std::string& store_failure) {
+  const bool down = !store_failure.empty();
+  if (std::exchange(logged_down_, down) == down) return;
+  log_.write(
+      {.level = down ? Level::error : Level::info, .event = down ? "store_down" : "store_up", .detail = store_failure});
 }
 
 void SqliteSession::time_out() {
-  while (!pending_.empty() && pending_.begin()->second.deadline <= loop_.now()) {
-    // The writer keeps the order, so a release that is sent from now on comes after it.
-    answer(pending_.begin()->first, {.error = "SQLite's disk did not answer in time", .in_doubt_until = loop_.now()});
+  // An answer that waits for this loop is not late through any fault of the disk.
+  const core::Instant now = loop_.now();
+  const auto channel = channel_;
+  if (!channel->run_calls()) return;
+  while (!pending_.empty() && pending_.begin()->second.deadline <= now) {
+    // The writer starts no operation this late, so a release that is sent from now on comes after it.
+    answer(pending_.begin()->first,
+           {.answer = {.error = disk_hangs, .in_doubt_until = loop_.now()}, .store_failure = disk_hangs});
   }
   if (!pending_.empty()) timeout_.set(pending_.begin()->second.deadline);
 }
 
 void SqliteSession::scan(const std::string& prefix, const std::string& cursor, PageHandler handler) {
-  writer_.scan(prefix, cursor, [mailbox = mailbox_, number = remember(nullptr, std::move(handler))](Page page) {
-    mailbox->post([number, page = std::move(page)](SqliteSession& session) {
+  writer_.scan(prefix, cursor, [channel = channel_, number = remember(nullptr, std::move(handler))](Page page) {
+    channel->post([number, page = std::move(page)](SqliteSession& session) {
       if (const auto pending = session.pending_.extract(number)) pending.mapped().on_page(page);
     });
   });
@@ -91,8 +116,8 @@ void SqliteSession::scan(const std::string& prefix, const std::string& cursor, P
 
 void SqliteSession::watch(const std::string& key, core::Task wake) {
   watches_[key] = std::move(wake);
-  const auto announce = [mailbox = mailbox_, key] {
-    mailbox->post([key](SqliteSession& session) {
+  const auto announce = [channel = channel_, key] {
+    channel->post([key](SqliteSession& session) {
       const auto watch = session.watches_.find(key);
       if (watch != session.watches_.end()) core::Task{watch->second}();  // a copy, as it may end its own watch
     });

@@ -24,7 +24,7 @@ class SqliteSession final : public Session {
   [[nodiscard]] bool reachable() const override { return writer_.healthy(); }
 
  private:
-  class Mailbox;
+  class Channel;
   // Handlers stay on the loop, as what they hold may be destroyed only there.
   struct Pending {
     core::Instant deadline;
@@ -33,17 +33,18 @@ class SqliteSession final : public Session {
   };
 
   std::uint64_t remember(AnswerHandler on_answer, PageHandler on_page);
-  void answer(std::uint64_t number, core::Answer answer);
+  void answer(std::uint64_t number, Result result);
+  void log_state_change(const std::string& store_failure);
   void time_out();
 
   Writer& writer_;
   core::Loop& loop_;
   core::Log& log_;
-  std::shared_ptr<Mailbox> mailbox_;
+  std::shared_ptr<Channel> channel_;
   std::map<std::uint64_t, Pending> pending_;
   std::uint64_t last_number_ = 0;
   std::unordered_map<std::string, core::Task> watches_;
-  std::string last_error_;
+  bool logged_down_ = false;
   core::Timer timeout_;
 };
 

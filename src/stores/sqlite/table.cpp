@@ -4,6 +4,7 @@
 
 #include "core/record_bytes.h"
 #include "core/text.h"
+#include "core/units.h"
 #include "stores/sqlite/schema.h"
 
 namespace onceguard::stores::sqlite {
@@ -11,6 +12,11 @@ namespace {
 
 // A transaction removes this many expired rows more than it can add, so the file levels off under any load.
 constexpr std::int64_t sweep_batch = 128;
+// Overwriting a row puts as many bytes into the write-ahead log, so a sweep is bounded in bytes too.
+constexpr std::uint64_t sweep_bytes = 16 * core::mib;
+// Only a record with a reply is larger than this.
+constexpr std::int64_t small_record = 4 * core::kib;
+constexpr std::int64_t any_record = std::numeric_limits<std::int64_t>::max();
 
 std::int64_t count_of(core::StoreTime time) { return time.time_since_epoch().count(); }
 
@@ -24,88 +30,167 @@ std::uint64_t awaited_fence_of(const std::optional<core::Record>& record) {
   return record && record->awaited ? record->fence : 0;
 }
 
-template <class... Values>
-std::int64_t integer_from(Statement& statement, const Values&... values) {
-  std::int64_t value = 0;
-  statement.each([&](const Statement& row) { value = row.integer(0); }, values...);
-  return value;
-}
+std::size_t size_of(const core::SharedBytes& reply) { return reply ? reply->size() : 0; }
 
 }  // namespace
 
-Table::Table(const std::filesystem::path& file, core::Duration patience, StoreClock clock)
-    : clock_{std::move(clock)},
-      database_{open_store_file(file, patience)},
-      begin_{*database_, "BEGIN IMMEDIATE"},
-      commit_{*database_, "COMMIT"},
+Table::Table(const std::filesystem::path& file, core::Duration busy_timeout, StoreClock clock, MeasureDisk measure_disk)
+    : file_{file},
+      clock_{std::move(clock)},
+      measure_disk_{std::move(measure_disk)},
+      database_{open_store_file(file, busy_timeout)},
+      log_{*database_, file, busy_timeout},
+      page_size_{std::stoull(database_->ask("PRAGMA page_size"))},
       version_{*database_, "PRAGMA user_version"},
       data_version_{*database_, "PRAGMA data_version"},
+      page_count_{*database_, "PRAGMA page_count"},
+      free_pages_{*database_, "PRAGMA freelist_count"},
       read_fence_{*database_, "SELECT last FROM fence"},
       write_fence_{*database_, "UPDATE fence SET last = ?"},
-      select_{*database_, "SELECT rowid, record FROM records WHERE slot = ? AND id = ?"},
+      // length() does not read the record.
+      select_{*database_,
+              "SELECT rowid, length(record), CASE WHEN length(record) <= ? THEN record END FROM records "
+              "WHERE slot = ? AND id = ?"},
       insert_{*database_, "INSERT INTO records VALUES (?, ?, ?, ?)"},
       update_{*database_, "UPDATE records SET expires = ?, record = ? WHERE rowid = ?"},
       erase_{*database_, "DELETE FROM records WHERE rowid = ?"},
-      find_expired_{*database_, "SELECT 1 FROM records WHERE expires <= ? LIMIT 1"},
-      erase_expired_{*database_,
-                     "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records WHERE expires <= ? LIMIT ?)"},
+      find_expired_{*database_, "SELECT rowid, length(record) FROM records WHERE expires <= ? LIMIT ?"},
       list_{*database_, "SELECT rowid, id FROM records WHERE rowid > ? ORDER BY rowid LIMIT ?"} {}
 
-std::vector<Table::Applied> Table::apply(std::span<const core::Operation> operations) {
+// The free space that was measured can be wrong: another program writes too, or a quota applies. So a transaction that
+// does not fit is tried again with fewer writes.
+std::vector<Table::Applied> Table::apply(std::span<const core::Operation> operations, std::size_t reply_budget) {
+  using enum SpaceBudget::Writes;
+  const Plan usual{.rows_to_sweep = std::ssize(operations) + sweep_batch, .reply_budget = reply_budget};
+  auto applied = commit_if_it_fits(operations, usual);
+  if (!applied && log_.truncate()) applied = commit_if_it_fits(operations, usual);
+  if (!applied) applied = commit_if_it_fits(operations, {.writes = no_new_data, .reply_budget = reply_budget});
+  return applied ? std::move(*applied) : commit(operations, {.writes = none, .reply_budget = reply_budget});
+}
+
+void Table::sweep() {
+  if (commit_if_it_fits({}, {.rows_to_sweep = sweep_batch})) return;
+  if (!log_.truncate()) throw Error{std::string{disk_is_full}, Error::Cause::disk_full};
+  if (!commit_if_it_fits({}, {.rows_to_sweep = 1})) sweep_one_without_overwriting();
+}
+
+// For a reply that is larger than the disk's free space. Keeping it would keep the disk full for ever.
+void Table::sweep_one_without_overwriting() {
+  database_->execute("PRAGMA secure_delete = FAST");
   try {
-    database_->check_in_place();
-    begin_.run();
-    check_version(integer_from(version_));
-    // Read under the lock, so that no other process can commit a later time first.
-    const core::StoreTime now = clock_();
-    const auto fence_before = static_cast<std::uint64_t>(integer_from(read_fence_));
-    std::uint64_t last_fence = fence_before;
-    erase_expired_.run(count_of(now), std::ssize(operations) + sweep_batch);
-    std::vector<Applied> applied;
-    applied.reserve(operations.size());
-    for (const core::Operation& operation : operations) applied.push_back(apply(operation, now, last_fence));
-    if (last_fence != fence_before) write_fence_.run(static_cast<std::int64_t>(last_fence));
-    commit_.run();
-    return applied;
+    commit({}, {.rows_to_sweep = 1});
   } catch (const std::exception&) {
-    database_->roll_back_if_open();
+    database_->execute("PRAGMA secure_delete = ON");
     throw;
+  }
+  database_->execute("PRAGMA secure_delete = ON");
+}
+
+void Table::check_writable() { write_header(*database_); }
+
+std::optional<std::vector<Table::Applied>> Table::commit_if_it_fits(std::span<const core::Operation> operations,
+                                                                    const Plan& plan) {
+  try {
+    return commit(operations, plan);
+  } catch (const Error& error) {
+    if (error.cause != Error::Cause::disk_full || error.in_doubt) throw;
+    return std::nullopt;
   }
 }
 
-Table::Applied Table::apply(const core::Operation& operation, core::StoreTime now, std::uint64_t& last_fence) {
-  const Row row = read(operation.key);
+std::vector<Table::Applied> Table::commit(std::span<const core::Operation> operations, const Plan& plan) {
+  database_->check_in_place();
+  log_.keep_within_bounds(measure_disk_(file_).free);
+  Transaction transaction{*database_};
+  check_version(version_.ask_integer());
+  // Read under the lock, so that no other process can commit a later time first, or take the same space.
+  const core::StoreTime now = clock_();
+  const DiskSpace disk = measure_disk_(file_);
+  const std::int64_t pages_before = page_count_.ask_integer();
+  const auto fence_before = static_cast<std::uint64_t>(read_fence_.ask_integer());
+
+  erase_expired(now, plan.rows_to_sweep, std::min(sweep_bytes, disk.free / 4));
+  const std::uint64_t reusable = static_cast<std::uint64_t>(free_pages_.ask_integer()) * page_size_;
+  Batch batch{.now = now,
+              .last_fence = fence_before,
+              .space = SpaceBudget{disk, reusable, plan.writes},
+              .reply_budget = plan.reply_budget};
+  std::vector<Applied> applied;
+  applied.reserve(operations.size());
+  for (const core::Operation& operation : operations) applied.push_back(apply(operation, batch));
+  if (batch.last_fence != fence_before) write_fence_.run(static_cast<std::int64_t>(batch.last_fence));
+
+  // New pages get their place in the main file now. If a checkpoint found no space for them, the log could never be
+  // emptied, and then no row could be removed either.
+  const std::int64_t pages = page_count_.ask_integer();
+  if (pages > pages_before) database_->allocate(static_cast<std::uint64_t>(pages) * page_size_);
+  transaction.commit();
+  return applied;
+}
+
+Table::Applied Table::apply(const core::Operation& operation, Batch& batch) {
+  const bool may_defer = operation.verb == core::Verb::claim && batch.reply_budget == 0;
+  const Row row = read(operation.key, may_defer ? small_record : any_record);
+  if (row.too_large) return {.deferred = true};
   if (row.number && !row.record) return {{.error = "the key holds a record of a newer format, or a damaged one"}};
-  core::Transition step = core::apply(row.record ? &*row.record : nullptr, operation, now, last_fence);
+
+  core::Transition step = core::apply(row.record ? &*row.record : nullptr, operation, batch.now, batch.last_fence);
+  batch.reply_budget -= std::min(batch.reply_budget, size_of(step.answer.reply));
   if (step.change == core::Change::none) return {std::move(step.answer), awaited_fence_of(row.record)};
-  if (step.change == core::Change::erase) {
-    erase_.run(*row.number);
-    return {std::move(step.answer)};
+
+  const bool erases = step.change == core::Change::erase;
+  const bool fits = step.answer.verdict == core::Verdict::acquired
+                        ? batch.space.admits_new_key()
+                        : batch.space.take(erases ? 0 : size_of(step.record.reply));
+  if (!fits) {
+    return {{.error = describe(file_, "its disk is full or nearly full; add space, or wait for keys to expire")},
+            awaited_fence_of(row.record)};
   }
-  last_fence = std::max(last_fence, step.record.fence);
+  if (erases) {
+    erase_.run(*row.number);
+    return {.answer = std::move(step.answer), .written = true};
+  }
+  batch.last_fence = std::max(batch.last_fence, step.record.fence);
   const std::string packed = core::pack_record(step.record);
   if (row.number) {
     update_.run(count_of(step.record.expires), Statement::Blob{packed}, *row.number);
   } else {
     insert_.run(slot_of(operation.key), operation.key, count_of(step.record.expires), Statement::Blob{packed});
   }
-  return {std::move(step.answer), awaited_fence_of(step.record)};
+  return {.answer = std::move(step.answer), .awaited_fence = awaited_fence_of(step.record), .written = true};
 }
 
-Table::Row Table::read(const std::string& key) {
+Table::Row Table::read(const std::string& key, std::int64_t largest) {
   Row found;
   select_.each(
-      [&](const Statement& row) { found = {.number = row.integer(0), .record = core::unpack_record(row.bytes(1))}; },
-      slot_of(key), key);
+      [&](const Statement& row) {
+        found = {.number = row.integer(0),
+                 .record = core::unpack_record(row.bytes(2)),
+                 .too_large = row.integer(1) > largest};
+      },
+      largest, slot_of(key), key);
   return found;
 }
 
-bool Table::has_expired_rows() { return integer_from(find_expired_, count_of(clock_())) != 0; }
+// The first row goes whatever its size.
+void Table::erase_expired(core::StoreTime now, std::int64_t rows, std::uint64_t bytes) {
+  std::vector<std::int64_t> numbers;
+  std::uint64_t total = 0;
+  find_expired_.each(
+      [&](const Statement& row) {
+        total += static_cast<std::uint64_t>(row.integer(1));
+        if (numbers.empty() || total <= bytes) numbers.push_back(row.integer(0));
+      },
+      count_of(now), rows);
+  for (const std::int64_t number : numbers) erase_.run(number);
+}
 
-std::uint64_t Table::awaited_fence(const std::string& key) { return awaited_fence_of(read(key).record); }
+bool Table::has_expired_rows() { return find_expired_.ask_integer(count_of(clock_()), std::int64_t{1}) != 0; }
+
+std::uint64_t Table::awaited_fence(const std::string& key) { return awaited_fence_of(read(key, small_record).record); }
 
 bool Table::changed_elsewhere() {
-  const std::int64_t version = integer_from(data_version_);
+  const std::int64_t version = data_version_.ask_integer();
   return std::exchange(last_data_version_, version) != version;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -7,7 +8,9 @@
 
 #include "core/transition.h"
 #include "stores/session.h"
+#include "stores/sqlite/disk_space.h"
 #include "stores/sqlite/sql.h"
+#include "stores/sqlite/write_ahead_log.h"
 #include "stores/store_clock.h"
 
 namespace onceguard::stores::sqlite {
@@ -18,13 +21,27 @@ class Table : core::Pinned {
   struct Applied {
     core::Answer answer;
     std::uint64_t awaited_fence = 0;
+    bool written = false;
+    bool deferred = false;  // not applied, as its stored reply is over the budget
   };
 
-  Table(const std::filesystem::path& file, core::Duration patience, StoreClock clock);
+  Table(const std::filesystem::path& file, core::Duration busy_timeout, StoreClock clock,
+        MeasureDisk measure_disk = disk_space_at);
 
   // One transaction for all of them, on the disk when this returns. It also removes some expired rows.
-  std::vector<Applied> apply(std::span<const core::Operation> operations);
+  // An operation that the disk has no space for gets an error of its own, and the others are applied.
+  // Once the answers hold `reply_budget` bytes of replies, claims that would read a large one are deferred.
+  std::vector<Applied> apply(std::span<const core::Operation> operations,
+                             std::size_t reply_budget = std::numeric_limits<std::size_t>::max());
+
   bool has_expired_rows();
+  // Removes some expired rows, and overwrites them.
+  void sweep();
+  // Removes the old copies of pages that the write-ahead log holds. False if it must be tried again later.
+  bool truncate_log() { return log_.truncate(); }
+  // Throws unless a write reaches the disk.
+  void check_writable();
+  [[nodiscard]] std::chrono::nanoseconds busy_time() const { return database_->busy_time(); }
 
   // The fence of the key's running claim, if someone waits for it; else zero. Settling a claim changes this.
   std::uint64_t awaited_fence(const std::string& key);
@@ -36,16 +53,37 @@ class Table : core::Pinned {
  private:
   struct Row {
     std::optional<std::int64_t> number;
-    std::optional<core::Record> record;  // none if it cannot be read
+    std::optional<core::Record> record;  // none if it cannot be read, or is too large
+    bool too_large = false;
+  };
+  struct Plan {
+    SpaceBudget::Writes writes = SpaceBudget::Writes::all;
+    std::int64_t rows_to_sweep = 0;
+    std::size_t reply_budget = 0;
+  };
+  // What the operations of one transaction share.
+  struct Batch {
+    core::StoreTime now;
+    std::uint64_t last_fence;
+    SpaceBudget space;
+    std::size_t reply_budget;
   };
 
-  Row read(const std::string& key);
-  Applied apply(const core::Operation& operation, core::StoreTime now, std::uint64_t& last_fence);
+  std::optional<std::vector<Applied>> commit_if_it_fits(std::span<const core::Operation> operations, const Plan& plan);
+  std::vector<Applied> commit(std::span<const core::Operation> operations, const Plan& plan);
+  Applied apply(const core::Operation& operation, Batch& batch);
+  Row read(const std::string& key, std::int64_t largest);
+  void erase_expired(core::StoreTime now, std::int64_t rows, std::uint64_t bytes);
+  void sweep_one_without_overwriting();
 
+  std::filesystem::path file_;
   StoreClock clock_;
+  MeasureDisk measure_disk_;
   std::unique_ptr<Database> database_;
-  Statement begin_, commit_, version_, data_version_, read_fence_, write_fence_;
-  Statement select_, insert_, update_, erase_, find_expired_, erase_expired_, list_;
+  WriteAheadLog log_;
+  std::uint64_t page_size_;
+  Statement version_, data_version_, page_count_, free_pages_, read_fence_, write_fence_;
+  Statement select_, insert_, update_, erase_, find_expired_, list_;
   std::int64_t last_data_version_ = 0;
 };
 

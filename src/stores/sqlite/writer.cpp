@@ -1,34 +1,40 @@
 #include "stores/sqlite/writer.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <utility>
-
-#include "core/units.h"
 
 namespace onceguard::stores::sqlite {
 namespace {
 
 using std::chrono::milliseconds;
 
-constexpr std::size_t most_queued_bytes = 320 * core::mib;  // room for the largest reply
-constexpr std::size_t most_scans = 256;
-constexpr std::size_t largest_batch = 512;
+constexpr std::size_t max_scans = 256;
 // Another process cannot tell us of a settlement, so while anyone waits, the file is asked this often if it changed.
-constexpr milliseconds look_interval{10};
+constexpr milliseconds poll_interval{10};
+// A step's work is bounded, so one that takes this long was held up by the disk or by another process.
+constexpr core::Duration long_stall = JobQueue::timeout / 2;
 
-std::size_t cost_of(const core::Operation& operation) {
-  return 4 * core::kib + (operation.reply ? operation.reply->size() : 0);
+bool has_cause(const std::exception& error, Error::Cause cause) {
+  const auto* const from_sqlite = dynamic_cast<const Error*>(&error);
+  return from_sqlite != nullptr && from_sqlite->cause == cause;
+}
+
+// An exception that is not SQLite's does not say whether it came before the commit.
+bool is_in_doubt(const std::exception& error) {
+  const auto* const from_sqlite = dynamic_cast<const Error*>(&error);
+  return from_sqlite == nullptr || from_sqlite->in_doubt;
 }
 
 }  // namespace
 
-Writer::Writer(std::filesystem::path file) : file_{std::move(file)} {
+Writer::Writer(std::filesystem::path file, WriterOptions options)
+    : file_{std::move(file)}, options_{std::move(options)} {
   try {
     table();
-    healthy_ = true;
   } catch (const Error& error) {
-    if (!error.busy) throw std::runtime_error{describe(error)};
+    const bool temporary = error.cause == Error::Cause::busy || error.cause == Error::Cause::disk_full;
+    if (!temporary) throw std::runtime_error{describe(file_, error.what())};
+    record_failure(error);
   }
   thread_ = std::thread{[this] { run(); }};
 }
@@ -42,27 +48,28 @@ Writer::~Writer() {
   thread_.join();
 }
 
-Table& Writer::table() { return table_ ? *table_ : table_.emplace(file_, patience, core::wall_clock); }
-
-std::string Writer::describe(const std::exception& error) const {
-  return fmt::format("SQLite file {}: {}", file_.string(), error.what());
+Table& Writer::table() {
+  return table_ ? *table_ : table_.emplace(file_, busy_timeout, core::wall_clock, options_.measure_disk);
 }
 
-void Writer::apply(core::Operation operation, core::StoreSession::AnswerHandler handler) {
+void Writer::apply(core::Operation operation, std::function<void(Result)> handler) {
   std::unique_lock lock{mutex_};
-  if (queued_bytes_ + cost_of(operation) > most_queued_bytes) {
-    handler({.error = "too many operations are waiting for SQLite"});
+  const auto now = Clock::now();
+  if (!jobs_.has_space_for(operation)) {
+    handler(refusal(step_began_ && now - *step_began_ >= long_stall));
     return;
   }
-  queued_bytes_ += cost_of(operation);
-  jobs_.push_back({std::move(operation), std::move(handler), Clock::now() + patience});
+  jobs_.push({.operation = std::move(operation),
+              .handler = std::move(handler),
+              .deadline = now + JobQueue::timeout,
+              .stall_before = stall_});
   lock.unlock();
   has_work_.notify_one();
 }
 
 void Writer::scan(std::string prefix, std::string cursor, Session::PageHandler handler) {
   const std::scoped_lock lock{mutex_};
-  if (scans_.size() >= most_scans) {
+  if (scans_.size() >= max_scans) {
     handler({.error = "too many scans are waiting for SQLite"});
     return;
   }
@@ -70,7 +77,7 @@ void Writer::scan(std::string prefix, std::string cursor, Session::PageHandler h
     try {
       handler(table().scan(prefix, cursor));
     } catch (const std::exception& error) {
-      handler({.error = describe(error)});
+      handler({.error = describe(file_, error.what())});
     }
   });
   has_work_.notify_one();
@@ -92,38 +99,56 @@ void Writer::unwatch(const std::string& key, const void* watcher) {
 void Writer::run() {
   std::unique_lock lock{mutex_};
   while (!stopping_) {
-    if (jobs_.empty() && scans_.empty()) has_work_.wait_until(lock, watches_.empty() ? next_sweep_ : next_look_);
-    const auto scans = std::exchange(scans_, {});
+    wait_for_work(lock);
+    const bool has_scans = !scans_.empty();
     lock.unlock();
-    try {
-      for (const core::Task& scan : scans) scan();
-      commit(take_batch());
-      if (Clock::now() >= next_look_) look_for_settlements();
-      if (Clock::now() >= next_sweep_) sweep();
-    } catch (const std::exception&) {
-      healthy_ = false;  // each caller gets the reason with its own operation
-    }
+    if (has_scans) run_step(&Writer::run_scans);
+    run_step(&Writer::run_batch);
+    if (Clock::now() >= next_poll_) run_step(&Writer::poll_for_settlements);
+    if (Clock::now() >= next_sweep_) run_step(&Writer::sweep);
     lock.lock();
   }
 }
 
-std::vector<Writer::Job> Writer::take_batch() {
-  std::vector<Job> batch;
-  const std::scoped_lock lock{mutex_};
-  const auto now = Clock::now();
-  for (; !jobs_.empty() && batch.size() < largest_batch; jobs_.pop_front()) {
-    Job& job = jobs_.front();
-    queued_bytes_ -= cost_of(job.operation);
-    if (now < job.too_late) {
-      batch.push_back(std::move(job));
-    } else {
-      job.handler({.error = describe(Error{"it is too busy"})});
-    }
+void Writer::wait_for_work(std::unique_lock<std::mutex>& lock) {
+  if (jobs_.has_new() || !scans_.empty()) return;
+  if (!jobs_.has_deferred()) {
+    has_work_.wait_until(lock, watches_.empty() ? next_sweep_ : std::min(next_sweep_, next_poll_));
+  } else if (reply_budget() == 0) {
+    has_work_.wait_for(lock, milliseconds{1});  // loops do not signal when they take a reply
   }
-  return batch;
 }
 
-void Writer::commit(std::vector<Job> batch) {
+// Measures how long the step was stalled, which tells a long queue from a fault of the store.
+void Writer::run_step(void (Writer::*step)()) {
+  const auto busy_time = [this] { return table_ ? table_->busy_time() : Clock::duration{}; };
+  const auto busy_before = busy_time();
+  const auto began = Clock::now();
+  std::unique_lock lock{mutex_};
+  step_began_ = began;
+  lock.unlock();
+  try {
+    (this->*step)();
+  } catch (const std::exception& error) {
+    record_failure(error);
+  }
+  const auto took = Clock::now() - began;
+  lock.lock();
+  step_began_.reset();
+  stall_ += took >= long_stall ? took : busy_time() - busy_before;
+  refuse_timed_out_jobs();  // now, as the next step may wait as long again
+}
+
+void Writer::run_scans() {
+  std::unique_lock lock{mutex_};
+  const auto scans = std::exchange(scans_, {});
+  lock.unlock();
+  for (const core::Task& scan : scans) scan();
+}
+
+void Writer::run_batch() {
+  const std::size_t budget = reply_budget();
+  std::vector<Job> batch = take_batch(budget > 0);
   if (batch.empty()) return;
   std::vector<core::Operation> operations;
   operations.reserve(batch.size());
@@ -131,24 +156,79 @@ void Writer::commit(std::vector<Job> batch) {
 
   std::vector<Table::Applied> applied;
   try {
-    applied = table().apply(operations);
+    applied = table().apply(operations, budget);
   } catch (const std::exception& error) {
-    healthy_ = false;
-    // A commit that failed may be in the log all the same. A busy file has taken nothing.
-    const auto* const from_sqlite = dynamic_cast<const Error*>(&error);
-    core::Answer failure{.error = describe(error)};
-    if (from_sqlite == nullptr || !from_sqlite->busy) failure.in_doubt_until = core::Instant{};
-    for (const Job& job : batch) job.handler(failure);
+    record_failure(error);
+    Result result{.answer = {.error = describe(file_, error.what())}, .store_failure = failure_};
+    if (is_in_doubt(error)) result.answer.in_doubt_until = core::Instant{};
+    for (const Job& job : batch) job.handler(result);
     return;
   }
-  healthy_ = true;
-  for (std::size_t i = 0; i < batch.size(); ++i) {
-    batch[i].handler(std::move(applied[i].answer));
-    note(operations[i].key, applied[i].awaited_fence);
+  // Reads can work while writes fail, so only a write shows that the store is back.
+  if (!healthy_ && std::ranges::any_of(applied, &Table::Applied::written)) set_failure({});
+  deliver(std::move(batch), operations, applied);
+}
+
+std::vector<Writer::Job> Writer::take_batch(bool with_deferred) {
+  const std::scoped_lock lock{mutex_};
+  refuse_timed_out_jobs();
+  return jobs_.take_batch(with_deferred);
+}
+
+// Call it with the mutex held.
+void Writer::refuse_timed_out_jobs() {
+  for (const Job& job : jobs_.take_timed_out(Clock::now())) {
+    job.handler(refusal(stall_ - job.stall_before >= long_stall));
   }
 }
 
-void Writer::note(const std::string& key, std::uint64_t awaited_fence) {
+void Writer::deliver(std::vector<Job> batch, std::span<core::Operation> operations, std::span<Table::Applied> applied) {
+  std::vector<Job> deferred;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    if (applied[i].deferred) {
+      batch[i].operation = std::move(operations[i]);
+      deferred.push_back(std::move(batch[i]));
+      continue;
+    }
+    auto counted = count_reply(applied[i].answer.reply);
+    batch[i].handler(
+        {.answer = std::move(applied[i].answer), .store_failure = failure_, .reply_counted = std::move(counted)});
+    announce_if_settled(operations[i].key, applied[i].awaited_fence);
+  }
+  const std::scoped_lock lock{mutex_};
+  jobs_.defer(std::move(deferred));
+}
+
+// For an operation that was never started. Call it with the mutex held.
+Result Writer::refusal(bool stalled) const {
+  if (!failure_.empty()) return {.answer = {.error = failure_}, .store_failure = failure_};
+  if (!stalled) return {.answer = {.error = "too many operations are waiting for SQLite", .overloaded = true}};
+  return {.answer = {.error = describe(file_, "another process keeps it busy, or its disk is slow to answer")}};
+}
+
+std::size_t Writer::reply_budget() const {
+  return options_.max_reply_bytes - std::min(options_.max_reply_bytes, reply_bytes_->load());
+}
+
+std::shared_ptr<void> Writer::count_reply(const core::SharedBytes& reply) {
+  if (!reply) return nullptr;
+  *reply_bytes_ += reply->size();
+  return {nullptr, [total = reply_bytes_, size = reply->size()](void* /*nothing*/) { *total -= size; }};
+}
+
+// A full disk refuses single operations, as a full Redis does. The store is not down while it can answer repeats.
+void Writer::record_failure(const std::exception& error) {
+  if (table_ && has_cause(error, Error::Cause::disk_full)) return;
+  set_failure(describe(file_, error.what()));
+}
+
+void Writer::set_failure(std::string failure) {
+  const std::scoped_lock lock{mutex_};
+  failure_ = std::move(failure);
+  healthy_ = failure_.empty();
+}
+
+void Writer::announce_if_settled(const std::string& key, std::uint64_t awaited_fence) {
   const std::scoped_lock lock{mutex_};
   const auto watch = watches_.find(key);
   if (watch == watches_.end()) return;
@@ -157,24 +237,30 @@ void Writer::note(const std::string& key, std::uint64_t awaited_fence) {
   for (const auto& [watcher, announce] : watch->second.watchers) announce();
 }
 
-void Writer::look_for_settlements() {
-  next_look_ = Clock::now() + look_interval;
+void Writer::poll_for_settlements() {
+  next_poll_ = Clock::now() + poll_interval;
   std::vector<std::string> keys;
   {
     const std::scoped_lock lock{mutex_};
     for (const auto& [key, watch] : watches_) keys.push_back(key);
   }
   if (keys.empty() || !table().changed_elsewhere()) return;
-  for (const std::string& key : keys) note(key, table().awaited_fence(key));
+  for (const std::string& key : keys) announce_if_settled(key, table().awaited_fence(key));
 }
 
 void Writer::sweep() {
   next_sweep_ = Clock::now() + std::chrono::seconds{1};
-  const bool has_work = table().has_expired_rows();
-  if (!has_work && healthy_) return;
-  table().apply({});
-  healthy_ = true;
-  if (has_work) next_sweep_ = Clock::now() + milliseconds{5};
+  if (Clock::now() >= next_truncation_ && table().truncate_log()) {
+    next_truncation_ = Clock::now() + options_.truncate_interval;
+  }
+  if (table().has_expired_rows()) {
+    table().sweep();
+    next_sweep_ = Clock::now() + milliseconds{5};
+  }
+  if (!healthy_) {
+    table().check_writable();
+    set_failure({});
+  }
 }
 
 }  // namespace onceguard::stores::sqlite

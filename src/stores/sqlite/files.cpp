@@ -1,0 +1,80 @@
+#include "stores/sqlite/files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <mutex>
+
+#include "core/bytes.h"
+
+namespace onceguard::stores::sqlite {
+namespace {
+
+namespace fs = std::filesystem;
+
+// SQLite follows symbolic links, and keeps its other files beside the real one.
+fs::path real_path(const fs::path& file) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(file, error), error);
+  return error ? file : real;
+}
+
+// The errno that a use of `path` would get, or zero.
+int access_error(const fs::path& path, int mode) {
+  return faccessat(AT_FDCWD, path.c_str(), mode, AT_EACCESS) == 0 ? 0 : errno;
+}
+
+std::string describe_access_error(int error, const fs::path& path) {
+  if (error == EROFS) return "it is on a read-only file system";
+  if (error == EACCES || error == EPERM) {
+    return fmt::format("user {} has no permission to read and write {}", geteuid(), path.string());
+  }
+  return fmt::format("{}: {}", path.string(), std::generic_category().message(error));
+}
+
+}  // namespace
+
+void create_private_file(const fs::path& file) {
+  // Closing a descriptor drops all of the process's locks on that file, so no other thread may have opened it yet.
+  static std::mutex creating;
+  const std::scoped_lock lock{creating};
+  if (access_error(file, F_OK) != ENOENT) return;
+  const int descriptor = open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (descriptor >= 0) close(descriptor);
+}
+
+std::optional<std::string> access_problem(const fs::path& file) {
+  const fs::path real = real_path(file);
+  const fs::path folder = real.parent_path();
+  std::error_code ignored;
+  if (fs::is_directory(real, ignored)) return "it is a folder; give the path of a file";
+  if (fs::is_regular_file(folder, ignored)) return fmt::format("{} is not a folder", folder.string());
+
+  const int folder_error = access_error(folder, W_OK | X_OK);
+  if (folder_error == ENOENT) return fmt::format("the folder {} does not exist", folder.string());
+  if (folder_error != 0) return describe_access_error(folder_error, folder);
+
+  for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
+    const fs::path path = real.string() + suffix;
+    const int error = access_error(path, R_OK | W_OK);
+    if (error != 0 && error != ENOENT) return describe_access_error(error, path);
+  }
+  return std::nullopt;
+}
+
+bool journal_restores_empty_file(const fs::path& file) {
+  // From SQLite's file format: a magic number, two other fields, and the file's size in pages before the transaction.
+  constexpr std::string_view magic = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7";
+  constexpr std::size_t size_at = 16;
+  std::array<char, size_at + 4> header{};
+  std::ifstream journal{real_path(file).string() + "-journal", std::ios::binary};
+  if (!journal.read(header.data(), header.size())) return false;
+  const std::string_view bytes = core::view_of(header);
+  return bytes.starts_with(magic) && core::from_big_endian(bytes.substr(size_at)) == 0;
+}
+
+}  // namespace onceguard::stores::sqlite

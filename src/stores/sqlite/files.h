@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+// What the store does with its files that SQLite does not do for it.
+namespace onceguard::stores::sqlite {
+
+// Makes an empty file that only its owner can use, if there is none. SQLite gives its other files the same mode.
+// A failure is left for SQLite to meet when it opens the file.
+void create_private_file(const std::filesystem::path& file);
+
+// Why this process cannot write to a database at `file`, if the file system shows a reason.
+std::optional<std::string> access_problem(const std::filesystem::path& file);
+
+// Whether the file's rollback journal says that the file was empty before the transaction that a crash ended.
+bool journal_restores_empty_file(const std::filesystem::path& file);
+
+}  // namespace onceguard::stores::sqlite
