@@ -12,8 +12,16 @@ DURABLE = ["--appendonly", "yes", "--appendfsync", "always"]
 
 
 def is_acknowledged(master):
+    """Whether a replica acknowledges a write. Newer servers' WAIT covers only what its own connection wrote."""
+    writes = "".join(f"SET probe:{number} 1\n" for number in range(8))  # each master of a cluster has one of these
     command = ["redis-cli", "-p", str(master.port)]
-    return subprocess.run(command, input="TIME\nWAIT 1 50\n", capture_output=True, text=True).stdout.endswith("\n1\n")
+    replies = subprocess.run(command, input=writes + "WAIT 1 50\n", capture_output=True, text=True).stdout.splitlines()
+    return "OK" in replies and replies[-1] == "1"
+
+
+def fields(reply):
+    lines = reply.split("\n")
+    return dict(zip(lines[::2], lines[1::2]))
 
 
 class OnSqlite:
@@ -80,36 +88,39 @@ class OnSentinel(OnRedis):
             for each in self.sentinels
         )
 
+    def is_failing_over(self):
+        return any("failover_in_progress" in each.ask("SENTINEL", "MASTER", "main") for each in self.sentinels)
+
     def is_usable(self):
         self.servers.sort(key=is_master, reverse=True)
-        return self.is_named(self.servers[0]) and is_acknowledged(self.servers[0])
+        return not self.is_failing_over() and self.is_named(self.servers[0]) and is_acknowledged(self.servers[0])
 
-    def await_a_fit_heir(self):
-        def is_fit(sentinel):
-            return (
-                f"port\n{self.servers[1].port}\n" in (told := sentinel.ask("SENTINEL", "REPLICAS", "main"))
-                and "master-link-status\nok" in told
-            )
+    def can_promote(self, sentinel):
+        replica = fields(sentinel.ask("SENTINEL", "REPLICAS", "main"))
+        return (replica.get("port"), replica.get("master-link-status")) == (str(self.servers[1].port), "ok")
 
-        eventually(lambda: all(map(is_fit, self.sentinels)), 60)
+    def await_master_and_replica(self):
+        """Asks for the roles again, as Sentinel may have failed over by itself since the last fault."""
+        eventually(lambda: self.is_usable() and all(map(self.can_promote, self.sentinels)), 60)
+        return self.servers
 
-    def demote(self, old, heir):
-        eventually(lambda: self.is_named(heir), 90)
+    def demote(self, old, new):
+        eventually(lambda: self.is_named(new), 90)
         if old.process.poll() is not None:
             old.start()
         # Sentinel would do this too, ten seconds later.
-        eventually(lambda: old.ask("REPLICAOF", "127.0.0.1", heir.port).startswith("OK"))
+        eventually(lambda: old.ask("REPLICAOF", "127.0.0.1", new.port).startswith("OK"))
         old.ask("CONFIG", "REWRITE")
 
     def kill_the_master(self):
-        self.await_a_fit_heir()
-        self.servers[0].kill()
-        self.demote(*self.servers)
+        master, replica = self.await_master_and_replica()
+        master.kill()
+        self.demote(master, replica)
 
     def fail_over(self):
-        self.await_a_fit_heir()
+        master, replica = self.await_master_and_replica()
         eventually(lambda: self.sentinels[0].ask("SENTINEL", "FAILOVER", "main") == "OK")
-        self.demote(*self.servers)
+        self.demote(master, replica)
 
 
 class OnCluster(OnRedis):

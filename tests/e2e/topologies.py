@@ -4,6 +4,10 @@ import subprocess
 
 from waiting import eventually
 
+# A Sentinel reconnects at most once a second, so it may not hear from a new master for that long. With 1000 it takes
+# that for a failure, and fails over again.
+DOWN_AFTER_MILLISECONDS = 2000
+
 
 def is_master(server):
     return server.ask("ROLE").startswith("master")
@@ -25,7 +29,8 @@ def replicated(lab, *options):
 
 def sentinels(lab, master, count=1, lines=(), password=None):
     watch = [f"sentinel monitor main 127.0.0.1 {master.port} {count // 2 + 1}"]
-    watch += ["sentinel down-after-milliseconds main 1000", "sentinel failover-timeout main 3000", *lines]
+    watch += [f"sentinel down-after-milliseconds main {DOWN_AFTER_MILLISECONDS}"]
+    watch += ["sentinel failover-timeout main 3000", *lines]
     started = [
         lab.redis("--sentinel", lines=watch + [f"requirepass {password}"] * bool(password)) for _ in range(count)
     ]
