@@ -1,10 +1,10 @@
-"""Each store, set up to keep its writes, with the faults that can befall it. A fault returns once it is over."""
+"""Each store, set up to keep its writes, with the faults that it can have. A fault returns once it is over."""
 
 import sqlite3
-import subprocess
 import time
 from contextlib import closing
 
+from redis_client import ask_all
 from topologies import Cluster, is_master, replicated, sentinels, url_of
 from waiting import eventually
 
@@ -13,9 +13,8 @@ DURABLE = ["--appendonly", "yes", "--appendfsync", "always"]
 
 def is_acknowledged(master):
     """Whether a replica acknowledges a write. Newer servers' WAIT covers only what its own connection wrote."""
-    writes = "".join(f"SET probe:{number} 1\n" for number in range(8))  # each master of a cluster has one of these
-    command = ["redis-cli", "-p", str(master.port)]
-    replies = subprocess.run(command, input=writes + "WAIT 1 50\n", capture_output=True, text=True).stdout.splitlines()
+    writes = [f"SET probe:{number} 1" for number in range(8)]  # each master of a cluster has one of these
+    replies = ask_all(master.port, *writes, "WAIT 1 50")
     return "OK" in replies and replies[-1] == "1"
 
 
@@ -79,6 +78,9 @@ class OnSentinel(OnRedis):
         self.random = random
         self.servers = list(replicated(lab, *DURABLE))
         self.sentinels = sentinels(lab, self.servers[0], 3)
+        for sentinel in self.sentinels:
+            # A failover has to wait until each has seen the replica, and by default they look every ten seconds.
+            sentinel.ask("SENTINEL", "DEBUG", "INFO-PERIOD", 2000)
         self.url = url_of("sentinel", self.sentinels, "/main?replicas=1")
         self.faults = [self.cut_connections, self.stall_a_master, self.restart, self.kill_the_master, self.fail_over]
 
@@ -141,14 +143,14 @@ class OnCluster(OnRedis):
 
     def kill_a_master(self):
         master = self.random.choice(self.masters())
-        heir = self.cluster.replica_of(master)
+        replica = self.cluster.replica_of(master)
         master.kill()
-        eventually(lambda: is_master(heir), 90)
+        eventually(lambda: is_master(replica), 90)
         master.start()
 
     def fail_over(self):
-        heir = self.cluster.replica_of(self.random.choice(self.masters()))
-        eventually(lambda: is_master(heir) or (heir.ask("CLUSTER", "FAILOVER") and time.sleep(0.3)), 90)
+        replica = self.cluster.replica_of(self.random.choice(self.masters()))
+        eventually(lambda: is_master(replica) or (replica.ask("CLUSTER", "FAILOVER") and time.sleep(0.3)), 90)
 
 
 DEPLOYMENTS = {"sqlite": OnSqlite, "redis": OnRedis, "sentinel": OnSentinel, "cluster": OnCluster}

@@ -1,70 +1,61 @@
-"""An upstream that keeps its own account of what ran, and misbehaves on request."""
+"""The upstream's own account of what ran, and of the promises that this breaks."""
 
-import asyncio
-import re
+from collections import Counter
+from dataclasses import dataclass
 
 LOCK_LEASE_SECONDS = 1
 
 
+@dataclass(eq=False)
+class Turn:
+    lock: bytes
+    fence: int
+    gateway: int  # its port
+    sent: float  # when the caller sent the request, which is before the claim
+    is_cut: bool = False
+
+
 class Ledger:
-    def __init__(self):
+    def __init__(self, history):
+        self.history = history
         self.replies = {}  # the one body of each payment
-        self.holders = {}  # the fences that are at work under each lock
-        self.lock_runs = 0
-        self.overlaps = 0
+        self.holders = {}  # the turns that are at work under each lock
+        self.lock_turns = 0
+        self.long_turns = 0  # that outlasted their lease, and met no fault
+        self.overlaps = Counter()  # by cause
         self.violations = []
-        self.mischief = None  # or "cut", or "stall"
 
     def pay(self, key):
         if key in self.replies:
             self.violations.append(f"payment {key} ran twice")
         return self.replies.setdefault(key, b"receipt %d" % len(self.replies))
 
-    def enter(self, lock, fence):
-        self.lock_runs += 1
-        for other in self.holders.setdefault(lock, []):
-            self.overlaps += 1
-            # A fence is the store's time in microseconds, give or take one for each claim of a batch.
-            if abs(fence - other) < LOCK_LEASE_SECONDS * 1_000_000 - 1000:
-                self.violations.append(f"lock {lock} was held under {other} and {fence}, within one lease")
-        self.holders[lock].append(fence)
-
     def check_reply(self, key, body):
         if body != self.replies.get(key):
             self.violations.append(f"payment {key} was answered {body}, and not {self.replies.get(key)}")
 
+    def enter(self, turn):
+        self.lock_turns += 1
+        for other in self.holders.setdefault(turn.lock, []):
+            # A paused gateway may deliver the earlier claim's request second.
+            self.check_overlap(*sorted([other, turn], key=lambda each: each.fence))
+        self.holders[turn.lock].append(turn)
 
-class Service(asyncio.Protocol):
-    def __init__(self, ledger):
-        self.ledger = ledger
-        self.input = b""
+    def leave(self, turn, seconds):
+        self.holders[turn.lock].remove(turn)
+        if seconds > LOCK_LEASE_SECONDS and not self.cause_of_lapse(turn):
+            self.long_turns += 1
 
-    def connection_made(self, transport):
-        self.transport = transport
+    def cause_of_lapse(self, turn):
+        """What may have kept the turn's lease from being renewed so far, if anything."""
+        return "cut_the_upstream" if turn.is_cut else self.history.trouble_at(turn.gateway, since=turn.sent)
 
-    def data_received(self, data):
-        self.input += data
-        if not self.input.endswith(b"\r\n\r\n"):
-            return
-        head, self.input = self.input, b""
-        key = re.search(rb"Idempotency-Key: (\S+)", head)[1]
-        mischief = self.ledger.mischief
-        seconds = 2.5 if mischief else 0.002
-        if head.startswith(b"POST /lock"):
-            fence = int(re.search(rb"Onceguard-Fence: (\d+)", head)[1])
-            self.ledger.enter(key, fence)
-            asyncio.get_running_loop().call_later(seconds, self.leave, key, fence)
-        elif mischief or len(self.ledger.replies) % 10 == 0:
-            asyncio.get_running_loop().call_later(seconds, self.answer, self.ledger.pay(key))
-        else:
-            self.answer(self.ledger.pay(key))
-        if mischief == "cut":  # and the work goes on
-            self.transport.abort()
-
-    def leave(self, lock, fence):
-        self.ledger.holders[lock].remove(fence)
-        self.answer(b"")
-
-    def answer(self, body):
-        if not self.transport.is_closing():
-            self.transport.write(b"HTTP/1.1 201 Created\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+    def check_overlap(self, earlier, later):
+        cause = self.cause_of_lapse(earlier)
+        self.overlaps[cause or "no fault"] += 1
+        overlap = f"lock {later.lock} was held under {earlier.fence} and {later.fence}"
+        # A fence is the store's time in microseconds, give or take one for each claim of a batch.
+        if later.fence - earlier.fence < LOCK_LEASE_SECONDS * 1_000_000 - 1000:
+            self.violations.append(f"{overlap}, within one lease")
+        elif not cause:
+            self.violations.append(f"{overlap}, and no fault explains the lapsed lease")

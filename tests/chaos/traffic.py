@@ -1,15 +1,25 @@
-"""Callers that repeat themselves, at any gateway, and hang up when they tire of waiting."""
+"""Callers that repeat themselves, at any gateway, and hang up after two seconds."""
 
 import asyncio
 import re
+import time
 from collections import Counter
 
-CALLERS = 64
 LOCKS = 16
-REQUEST = b"POST /%s HTTP/1.1\r\nHost: a\r\nIdempotency-Key: %d\r\nContent-Length: 0\r\n\r\n"
+REQUEST = b"POST /%s HTTP/1.1\r\nHost: a\r\nIdempotency-Key: %d\r\nSent: %d %f\r\nContent-Length: 0\r\n\r\n"
+
+
+async def exchange(reader, writer, port, route, key):
+    """Returns the outcome and the body. The upstream learns from `Sent` which gateway was called, and when."""
+    writer.write(REQUEST % (route, key, port, time.monotonic()))
+    head = await reader.readuntil(b"\r\n\r\n")
+    body = await reader.readexactly(int(re.search(rb"Content-Length: (\d+)", head)[1]))
+    return re.search(rb"Onceguard-Outcome: (\w+)", head)[1].decode(), body
 
 
 class Traffic:
+    callers = 64
+
     def __init__(self, ports, ledger, random):
         self.ports = ports
         self.ledger = ledger
@@ -19,7 +29,7 @@ class Traffic:
         self.stopping = False
 
     async def run(self):
-        await asyncio.gather(*(self.call_until_stopped(self.ports[n % len(self.ports)]) for n in range(CALLERS)))
+        await asyncio.gather(*(self.call_until_stopped(self.ports[n % len(self.ports)]) for n in range(self.callers)))
 
     def choose(self):
         draw = self.random.random()
@@ -41,19 +51,16 @@ class Traffic:
                 continue
             try:
                 while not self.stopping:
-                    await self.call(reader, writer)
+                    await self.call(reader, writer, port)
             except (OSError, EOFError):
                 self.outcomes["no reply"] += 1
             finally:
                 writer.transport.abort()
 
-    async def call(self, reader, writer):
+    async def call(self, reader, writer, port):
         route, key = self.choose()
-        writer.write(REQUEST % (route, key))
         async with asyncio.timeout(2):
-            head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(int(re.search(rb"Content-Length: (\d+)", head)[1]))
-        outcome = re.search(rb"Onceguard-Outcome: (\w+)", head)[1].decode()
+            outcome, body = await exchange(reader, writer, port, route, key)
         self.outcomes[outcome] += 1
         if route == b"pay" and outcome in ("executed", "replayed"):
             self.ledger.check_reply(b"%d" % key, body)

@@ -54,6 +54,9 @@ class Cluster:
             node_timeout,
             "--cluster-allow-replica-migration",
             "no",
+            # A cluster does not replicate PUBLISH, so is_followed has to wait for the master's next ping.
+            "--repl-ping-replica-period",
+            1,
         ]
         self.nodes = [lab.redis(*flags, *options) for _ in range(3 * (1 + replicas))]
         addresses = [node.address for node in self.nodes]
