@@ -12,25 +12,25 @@ groups:
         expr: rate(onceguard_requests_total{outcome=~"store_unavailable|overloaded",enforced="true"}[2m]) > 0
         for: 3m
         labels: {severity: page}
-        annotations: {summary: "{{ $labels.guard }} answers {{ $labels.outcome }}"}
+        annotations: {summary: "Guard {{ $labels.guard }} refuses requests with {{ $labels.outcome }}"}
 
       # The second half catches the keys of a gateway that died, which could not count them.
       - alert: OnceguardUnknownKeys
         expr: increase(onceguard_unknown_keys_total[15m]) > 0 or increase(onceguard_requests_total{outcome="unknown"}[15m]) > 0
         labels: {severity: ticket}
-        annotations: {summary: "Work may have run, and no reply was recorded"}
+        annotations: {summary: "Work may have run, but no reply was recorded"}
 
       - alert: OnceguardWorkOutlivedItsClaim
         expr: increase(onceguard_leases_lost_total[15m]) + increase(onceguard_max_hold_reached_total[15m]) > 0
         labels: {severity: ticket}
-        annotations: {summary: "Work on {{ $labels.instance }} went on without its key"}
+        annotations: {summary: "Work on {{ $labels.instance }} continued after its claim ended"}
 
       - alert: OnceguardSettlementsStuck
         expr: min_over_time(onceguard_settlements_waiting[5m]) > 0 or increase(onceguard_settlements_dropped_total[15m]) > 0
         labels: {severity: ticket}
-        annotations: {summary: "The store has not taken settlements from {{ $labels.instance }}"}
+        annotations: {summary: "{{ $labels.instance }} cannot record in the store how some work ended"}
 
       - alert: OnceguardRunningUnguarded
         expr: increase(onceguard_store_errors_passed_total[5m]) > 0
         labels: {severity: ticket}
-        annotations: {summary: "Requests skip their guard while the store is away"}
+        annotations: {summary: "Requests run unguarded because the store is unavailable"}
