@@ -1,7 +1,8 @@
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   find_program(CCACHE ccache)
   if(CCACHE)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+    # Without this setting, ccache skips whatever uses a precompiled header.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
   endif()
 endif()
 
@@ -26,3 +27,24 @@ if(ONCEGUARD_SANITIZERS)
   # Asio uses fences that ThreadSanitizer does not model, and g++ says so at each of them.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
+
+# Some dependencies bring these flags. A precompiled header fits only if every file has them.
+add_compile_options(-pthread -D_FILE_OFFSET_BITS=64)
+
+if(ONCEGUARD_BUILD_TESTS OR ONCEGUARD_BUILD_FUZZERS)
+  add_compile_definitions(ONCEGUARD_ASSERTIONS)
+endif()
+
+# The sanitized builds parse the common headers once, in `owner`. The others show that no file lacks an include.
+function(onceguard_precompile target owner)
+  if(NOT ONCEGUARD_SANITIZERS OR NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    return()
+  endif()
+  target_compile_options(${target} PRIVATE -fpch-preprocess)
+  if(target STREQUAL owner)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <deque> <filesystem> <functional> <list>
+      <map> <memory> <mutex> <optional> <span> <string> <thread> <unordered_map> <variant> <vector> <fmt/format.h> ${ARGN})
+  else()
+    target_precompile_headers(${target} REUSE_FROM ${owner})
+  endif()
+endfunction()

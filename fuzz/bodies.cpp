@@ -3,10 +3,10 @@
 #include "http/body/content_encoding.h"
 #include "http/body/decimal.h"
 #include "http/body/form.h"
+#include "http/body/header_value.h"
 #include "http/body/json.h"
 #include "http/body/json_events.h"
 #include "http/body/multipart.h"
-#include "http/body/parameters.h"
 #include "http/body/xml.h"
 
 namespace onceguard::fuzz {
@@ -60,13 +60,13 @@ class Respeller final : public http::JsonVisitor {
   bool needs_comma_ = false;
 };
 
-bool same(const http::Found& a, const http::Found& b) {
+bool same(const http::FieldValue& a, const http::FieldValue& b) {
   return a.occurs == b.occurs && a.conflicts == b.conflicts && a.text == b.text;
 }
 
 void check_json(std::string_view text) {
   const http::JsonPath path{"a", "0"};
-  const http::Found found = http::find_in_json(text, path);
+  const http::FieldValue found = http::find_in_json(text, path);
   Respeller respelled;
   if (http::visit_json(text, http::Utf8::required, respelled) != http::JsonStatus::ok) return;
   const auto canonical = http::canonical_json(text);
@@ -92,14 +92,14 @@ void check_form(std::string_view text) {
 }
 
 void check_parameters(std::string_view text) {
-  const auto parsed = http::parse_parameterised(text);
+  const auto parsed = http::parse_header_value(text);
   if (!parsed) return;
   std::string respelled = core::upper(parsed->value);
   for (const auto& [name, value] : parsed->parameters) {
     if (value.find_first_of("\"\\") != std::string::npos) return;
     respelled.append(" ; ").append(core::upper(name)).append("=\"").append(value) += '"';
   }
-  const auto again = http::parse_parameterised(respelled);
+  const auto again = http::parse_header_value(respelled);
   require(again && again->value == parsed->value && again->parameters == parsed->parameters, "quotes change nothing");
 }
 
@@ -134,7 +134,7 @@ void check_multipart(std::string_view text) {
 }
 
 void check_xml_and_inflating(std::string_view text) {
-  const http::Found found = http::find_in_xml(std::string{"<r>"}.append(text) + "</r>", {"a"});
+  const http::FieldValue found = http::find_in_xml(std::string{"<r>"}.append(text) + "</r>", {"a"});
   require(core::trim(found.text) == found.text, "an element's text is trimmed");
   for (const auto encoding : {http::ContentEncoding::gzip, http::ContentEncoding::deflate}) {
     require(http::inflate_body(text, encoding, 4096).bytes.size() <= 4096, "inflating stops at the limit");

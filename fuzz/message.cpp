@@ -24,7 +24,7 @@ std::string transcript_of(std::string_view bytes, MessageReader::Expect expect, 
     used = reader.state() == State::head ? reader.read_head(input) : reader.read_body(input, body);
     input.erase(0, used);
     if (reader.state() != State::complete) continue;
-    const gateway::Head& head = reader.head();
+    const gateway::MessageHead& head = reader.head();
     require(!head.chunked || !head.length, "a message has one framing");
     require(http::Headers::parse(head.headers.lines()).has_value(), "its headers can be sent on");
     transcript += head.method + head.target + std::to_string(head.status) + head.headers.lines() + body + '\n';

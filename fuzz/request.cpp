@@ -19,9 +19,9 @@ http::Request request_for(std::string_view target, std::string_view value) {
 
 // The key, or why there is none.
 std::string identity_of(const http::Rules& rules, const http::Request& request) {
-  const http::Identity identity = http::identify(request, http::match_guards(rules, request));
+  const http::RequestKeys identity = http::identify(request, http::match_guards(rules, request));
   if (identity.problem) return identity.problem->detail;
-  return identity.demands.empty() ? "no guard" : identity.demands.front().key;
+  return identity.claims.empty() ? "no guard" : identity.claims.front().key;
 }
 
 http::Rules rules_for(std::string_view pattern, std::string_view part) {

@@ -1,3 +1,27 @@
+# Fails the build if a file of the layer includes a header of a layer that the target does not link, directly or not.
+function(onceguard_check_layer target name)
+  set(allowed ${name})
+  get_target_property(linked ${target} LINK_LIBRARIES)
+  list(FILTER linked INCLUDE REGEX "^onceguard_")
+  foreach(lower IN LISTS linked)
+    get_target_property(reached ${lower} ONCEGUARD_LAYERS)
+    list(APPEND allowed ${reached})
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  set_target_properties(${target} PROPERTIES ONCEGUARD_LAYERS "${allowed}")
+
+  set(script ${PROJECT_SOURCE_DIR}/cmake/check_layer.cmake)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${name}/*.cpp ${name}/*.h)
+  list(JOIN allowed , allowed)
+  add_custom_command(
+    OUTPUT ${name}.checked
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${name} -DALLOWED=${allowed} -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch ${name}.checked
+    DEPENDS ${files} ${script}
+    COMMENT "Checking the includes of ${name}")
+  target_sources(${target} PRIVATE ${name}.checked)
+endfunction()
+
 # One target a layer, made of every source in its folder. A layer may use only those that it names here.
 function(onceguard_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "ABOVE;USES")
@@ -6,6 +30,8 @@ function(onceguard_layer name)
   target_include_directories(onceguard_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   list(TRANSFORM layer_ABOVE PREPEND onceguard_)
   target_link_libraries(onceguard_${name} PUBLIC ${layer_ABOVE} PRIVATE fmt::fmt ${layer_USES})
+  onceguard_check_layer(onceguard_${name} ${name})
+  onceguard_precompile(onceguard_${name} onceguard_core)
 endfunction()
 
 # Defines the string views onceguard::NAMESPACE::NAME_text and NAME_sha1, from a file.
@@ -34,6 +60,8 @@ set_target_properties(onceguard PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 
 target_compile_features(onceguard PUBLIC cxx_std_20)
 target_include_directories(onceguard PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(onceguard PRIVATE onceguard_config fmt::fmt yaml-cpp::yaml-cpp Threads::Threads)
+onceguard_check_layer(onceguard library)
+onceguard_precompile(onceguard onceguard_core)
 target_link_options(onceguard PRIVATE LINKER:--exclude-libs,ALL)
 
 if(ONCEGUARD_BUILD_GATEWAY)
@@ -46,6 +74,7 @@ if(ONCEGUARD_BUILD_GATEWAY)
   set_target_properties(onceguard_cli PROPERTIES OUTPUT_NAME onceguard)
   target_compile_definitions(onceguard_cli PRIVATE ONCEGUARD_VERSION="${PROJECT_VERSION}")
   target_link_libraries(onceguard_cli PRIVATE onceguard_admin Boost::json CLI11::CLI11 fmt::fmt spdlog::spdlog)
+  onceguard_check_layer(onceguard_cli cli)
   # A tenth of a request's time goes to glibc's allocator. The sanitizers bring their own.
   if(NOT ONCEGUARD_SANITIZERS)
     target_link_libraries(onceguard_cli PRIVATE PkgConfig::jemalloc)

@@ -6,6 +6,7 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC ONCEGUARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC onceguard_stores onceguard_runtime GTest::gmock fmt::fmt)
+onceguard_precompile(test_support test_support <gmock/gmock.h>)
 
 # One program for each folder. Those that are THREADED also run under ThreadSanitizer.
 function(onceguard_tests folder)
@@ -16,6 +17,10 @@ function(onceguard_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE test_support GTest::gmock_main ${tests_USES})
+  # The same flags as for the precompiled header, which a program would otherwise get as -fPIE.
+  set_target_properties(${folder}_test PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${folder}_test PRIVATE -fPIC)
+  onceguard_precompile(${folder}_test test_support)
   gtest_discover_tests(${folder}_test TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 

@@ -1,23 +1,23 @@
 import pytest
 from selenium import webdriver
 
-from lab import Lab
+from harness import Harness
 
 
 @pytest.fixture
-def lab(tmp_path):
-    with Lab(tmp_path) as lab:
-        yield lab
+def harness(tmp_path):
+    with Harness(tmp_path) as harness:
+        yield harness
 
 
 @pytest.fixture
-def upstream(lab):
-    return lab.upstream
+def upstream(harness):
+    return harness.upstream
 
 
 @pytest.fixture
-def redis(lab):
-    return lab.redis()
+def redis(harness):
+    return harness.redis()
 
 
 @pytest.fixture
@@ -27,25 +27,25 @@ def redis_url(redis):
 
 
 @pytest.fixture
-def sqlite_url(lab):
-    return f"sqlite:{lab.folder}/keys.db"
+def sqlite_url(harness):
+    return f"sqlite:{harness.folder}/keys.db"
 
 
 @pytest.fixture(params=["memory", "sqlite", "redis"])
-def pair(request, lab):
+def pair(request, harness):
     """Makes two gateways that share a store. The memory store is shared only by one gateway's threads."""
 
     def make(*guards, **settings):
         if request.param == "memory":
-            return [lab.gateway(*guards, **settings)] * 2
+            return [harness.gateway(*guards, **settings)] * 2
         store = request.getfixturevalue(f"{request.param}_url")
-        return [lab.gateway(*guards, store=store, **settings) for _ in range(2)]
+        return [harness.gateway(*guards, store=store, **settings) for _ in range(2)]
 
     return make
 
 
 @pytest.fixture
-def browser(lab):
+def browser(harness):
     options = webdriver.ChromeOptions()
     # Chromium's sandbox does not start as root. The last rule keeps the browser from reaching anything but loopback.
     for flag in ["--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--no-proxy-server"]:

@@ -11,32 +11,35 @@
 
 namespace onceguard::detail {
 
-// Parks a coroutine until another thread calls the Done that `start` is given. False if it is cancelled. It parks on a
-// timer, so that an io_context that is destroyed takes the coroutine with it.
+// Suspends a coroutine until another thread calls the Done that `start` is given. False if it is cancelled. It waits on
+// a timer, so that destroying the io_context also destroys the coroutine.
 template <class Start>
 boost::asio::awaitable<bool> await_done(Start start) {
-  struct Link {
+  struct Signal {
     std::mutex mutex;
     std::optional<boost::asio::steady_timer> timer;
   };
-  const auto link = std::make_shared<Link>();
-  const auto sever = [](Link* severed) { std::scoped_lock{severed->mutex}, severed->timer.reset(); };
-  const std::unique_ptr<Link, decltype(sever)> severs_at_exit{link.get(), sever};
+  const auto shared = std::make_shared<Signal>();
+  const auto disconnect = [](Signal* ended) {
+    const std::scoped_lock lock{ended->mutex};
+    ended->timer.reset();
+  };
+  const std::unique_ptr<Signal, decltype(disconnect)> disconnect_at_exit{shared.get(), disconnect};
   const auto executor = co_await boost::asio::this_coro::executor;
-  link->timer.emplace(executor, boost::asio::steady_timer::time_point::max());
-  start([link] {
-    const std::scoped_lock lock{link->mutex};
-    if (link->timer) link->timer->expires_at({});
+  shared->timer.emplace(executor, boost::asio::steady_timer::time_point::max());
+  start([shared] {
+    const std::scoped_lock lock{shared->mutex};
+    if (shared->timer) shared->timer->expires_at({});
   });
-  const auto park = [&link](auto handler) {
+  const auto suspend = [&shared](auto handler) {
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): another thread may end the coroutine meanwhile
-    const auto kept = link;
+    const auto kept = shared;
     const std::scoped_lock lock{kept->mutex};
     kept->timer->async_wait(std::move(handler));
   };
   boost::system::error_code ignored;
   auto token = boost::asio::redirect_error(boost::asio::use_awaitable, ignored);
-  co_await boost::asio::async_initiate<decltype(token), void(boost::system::error_code)>(park, token);
+  co_await boost::asio::async_initiate<decltype(token), void(boost::system::error_code)>(suspend, token);
   const auto state = co_await boost::asio::this_coro::cancellation_state;
   co_return !state.cancelled();
 }
@@ -50,14 +53,15 @@ struct NeedsOnceguardAsioH {
                 "onceguard: g++ 12 would destroy this lambda's captures twice; capture by reference, or name it first");
 #endif
 
-  static boost::asio::awaitable<R> run(Attempt asked, std::decay_t<Work> work, std::decay_t<ReleaseOn> release_on) {
-    Attempt attempt = std::move(asked);  // ends with the body, where a parameter would end with the frame
-    Flow<Returned> flow{attempt};
-    const auto ask = [&](Done done) { attempt.ask(flow.can_replay, std::move(done)); };
-    const bool decided = co_await await_done(ask);
+  static boost::asio::awaitable<R> run(GuardedCall unstarted, std::decay_t<Work> work,
+                                       std::decay_t<ReleaseOn> release_on) {
+    GuardedCall call = std::move(unstarted);  // ends with the body, where a parameter would end with the frame
+    TypedCall<Returned> typed{call};
+    const auto acquire = [&](Done done) { call.acquire(typed.can_replay, std::move(done)); };
+    const bool decided = co_await await_done(acquire);
     if (!decided) throw boost::system::system_error{boost::asio::error::operation_aborted};
-    std::optional<Claim> claim = flow.admit();
-    if (!claim) co_return flow.without_work();
+    std::optional<Claim> claim = typed.admit();
+    if (!claim) co_return typed.result_without_work();
 
     std::optional<R> result;
     std::exception_ptr error;
@@ -65,16 +69,16 @@ struct NeedsOnceguardAsioH {
       auto running = invoke_work(work, *claim);
       if constexpr (std::is_void_v<Returned>) {
         co_await std::move(running);
-        result.emplace(flow.conclude(*claim, release_on, Nothing{}));
+        result.emplace(typed.settle(*claim, release_on, Nothing{}));
       } else {
         Returned returned = co_await std::move(running);
-        result.emplace(flow.conclude(*claim, release_on, std::move(returned)));
+        result.emplace(typed.settle(*claim, release_on, std::move(returned)));
       }
     } catch (...) {
       error = std::current_exception();
     }
     claim.reset();
-    const auto settled = [&](Done done) { attempt.when_settled(std::move(done)); };
+    const auto settled = [&](Done done) { call.when_settled(std::move(done)); };
     const auto state = co_await boost::asio::this_coro::cancellation_state;
     if (!state.cancelled()) co_await await_done(settled);
     if (error) std::rethrow_exception(error);

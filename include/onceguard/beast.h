@@ -32,13 +32,13 @@ struct BeastCall : HttpCall {
     return response;
   }
 
-  Request fenced(Request request) {
+  Request for_handler(Request request) {
     request.clear();
     for (const auto& [name, value] : start_work()) request.insert(name, value);
     return request;
   }
 
-  void label(Response& response, Done done = {}) {
+  void finish_with(Response& response, Done done = {}) {
     for (const auto& [name, value] :
          finish({response.result_int(), list(response), response.body()}, std::move(done))) {
       response.insert(name, value);
@@ -51,13 +51,16 @@ struct BeastCall : HttpCall {
     const bool decided = co_await await_done(admit);
     if (!decided) throw boost::system::system_error{boost::asio::error::operation_aborted};
     if (call.answer()) co_return call.answer_to(request);
-    request = call.fenced(std::move(request));
+    request = call.for_handler(std::move(request));
     auto running = (*handler)(std::move(request));
     Response response = co_await std::move(running);
-    const auto settle = [&](Done done) { call.label(response, std::move(done)); };
+    const auto settle = [&](Done done) { call.finish_with(response, std::move(done)); };
     const auto state = co_await boost::asio::this_coro::cancellation_state;
-    if (!!state.cancelled()) settle([] {});
-    if (!state.cancelled()) co_await await_done(settle);
+    if (!state.cancelled()) {
+      co_await await_done(settle);
+    } else {
+      settle([] {});
+    }
     co_return response;
   }
 };
@@ -77,8 +80,8 @@ auto guarded(Policy policy, Handler handler) {
       Call call{policy, request, peer};
       call.admit();
       if (call.answer()) return call.answer_to(request);
-      typename Call::Response response = (*shared)(call.fenced(std::move(request)));
-      call.label(response);
+      typename Call::Response response = (*shared)(call.for_handler(std::move(request)));
+      call.finish_with(response);
       return response;
     } else {
       return Call::serve(policy, shared, std::move(request), peer);

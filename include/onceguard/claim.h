@@ -9,23 +9,32 @@
 namespace onceguard {
 
 namespace detail {
-class Holding;
+class ClaimHandle;
 using Done = std::function<void()>;
 }  // namespace detail
 
 /// The right to do the work. Its lease is renewed in the background until it is settled, for up to `max_hold`.
 ///
-/// It can be moved to any thread, and is used by one at a time. Settling returns once the store has been told, or has
-/// failed to hear, in which case it is told later; under async_run() or in a stop callback it returns at once.
-/// Only the first settlement counts. A claim that is dropped unsettled frees a lock, and leaves a window held and a
-/// replay key unknown, unless the guard has `release_on_exception`.
+/// A claim can be moved to any thread, and is used by one thread at a time. Only its first settlement counts.
+///
+/// Settling returns after one try at the store. If that fails, it is retried in the background. Under async_run(), and
+/// in a stop callback, settling returns at once.
+///
+/// A claim that is destroyed unsettled frees a lock, leaves a window held, and leaves a replay key unknown. With
+/// `release_on_exception` it frees the key in every mode.
 class ONCEGUARD_API Claim {
  public:
   /// Holds nothing, like the claim of an `unguarded` call.
   Claim() = default;
-  explicit Claim(std::shared_ptr<detail::Holding> holding) : holding_{std::move(holding)} {}
+
+  /// For the library's own use.
+  explicit Claim(std::shared_ptr<detail::ClaimHandle> handle) : handle_{std::move(handle)} {}
+
   Claim(Claim&& other) noexcept = default;
+
+  /// Drops the claim that this object held before.
   Claim& operator=(Claim&& other) noexcept;
+
   ~Claim();
 
   /// Greater than the fence of any earlier claim of this key, and below 2^53. Zero if it holds nothing.
@@ -37,13 +46,15 @@ class ONCEGUARD_API Claim {
 
   /// The work is done. In replay mode repeats get `bytes`, or `reply_unavailable` for std::nullopt.
   void complete(std::optional<std::string_view> bytes = std::string_view{});
+
   /// The work was not done, and may be asked for again.
   void release();
-  /// The work may still be going on elsewhere: a replay key becomes unknown, and any other lasts out its lease.
+
+  /// The work may still be running elsewhere. A replay key becomes unknown, and any other is held until its lease ends.
   void abandon();
 
  private:
-  std::shared_ptr<detail::Holding> holding_;
+  std::shared_ptr<detail::ClaimHandle> handle_;
 };
 
 }  // namespace onceguard

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onceguard/detail/flow.h"
+#include "onceguard/detail/guarded_call.h"
 
 namespace onceguard {
 
@@ -11,25 +11,48 @@ namespace onceguard {
 using Store = std::shared_ptr<detail::Backend>;
 
 /// Takes the gateway's URLs, such as `memory` and `redis://HOST:PORT`. Throws std::invalid_argument for a bad one,
-/// and std::runtime_error for a SQLite file that it cannot use. A server that is away gives `store_unavailable`.
-/// `observer` hears every outcome and log line, on any thread. It must be quick, and must not call a guard.
+/// and std::runtime_error for a SQLite file that it cannot use. A server that is down gives `store_unavailable`.
+///
+/// `observer` gets every outcome and log line, on any thread. It must be quick, and must not call a guard.
 ONCEGUARD_API Store open_store(std::string_view url, std::function<void(const LogLine&)> observer = {});
 
-/// Each means what it does in the gateway's file: docs/configuration.md.
+/// A guard's settings. Most mean what they do in the gateway's file: docs/configuration.md.
 struct GuardSettings {
-  std::string name{};                              ///< Required. Guards of one name and store share their keys.
-  std::optional<Mode> mode{};                      ///< Required.
-  std::optional<std::chrono::milliseconds> ttl{};  ///< Window: 5 s. Replay: 24 h.
+  /// Required. Guards with the same name and store share their keys.
+  std::string name{};
+
+  /// Required.
+  std::optional<Mode> mode{};
+
+  /// How long a key is kept. By default 5 s in window mode, and 24 h in replay mode. A lock takes none.
+  std::optional<std::chrono::milliseconds> ttl{};
+
+  /// How soon a dead holder is noticed. A live holder renews it. At least 50 ms.
   std::chrono::milliseconds lease{10'000};
+
+  /// When renewing stops, and the claim's stop token fires.
   std::chrono::milliseconds max_hold{300'000};
+
+  /// How long a repeat waits for the holder, in place of getting `in_progress` at once.
   std::chrono::milliseconds wait{0};
+
   OnMissing on_missing = OnMissing::reject;
+
   OnUnknown on_unknown = OnUnknown::reject;
+
   OnStoreError on_store_error = OnStoreError::reject;
+
+  /// If false, the guard never refuses, waits or replays. The observer gets the outcome that it would have given.
   bool enforce = true;
+
+  /// The message of `in_progress` and `duplicate`. Empty for the built-in one.
   std::string message{};
-  bool release_on_exception = false;  ///< Window, replay: an exception, or a dropped claim, means "not done".
-  std::size_t reply_limit = 1 << 20;  ///< A larger value is not stored, and repeats get `reply_unavailable`.
+
+  /// In window and replay mode: an exception, or a dropped claim, means "not done" and frees the key.
+  bool release_on_exception = false;
+
+  /// In bytes. A larger value is not stored, and repeats get `reply_unavailable`.
+  std::size_t reply_limit = 1 << 20;
 };
 
 /// Lets one of several equal calls through. Copies are the same guard, and any thread may use them.
@@ -43,9 +66,12 @@ class ONCEGUARD_API Guard {
   /// no Codec is a std::invalid_argument, before anything is claimed.
   template <class Work, class ReleaseOn = detail::Never>
   auto run(Call&& call, Work&& work, const ReleaseOn& release_on = {}) const {
-    detail::Attempt attempt{policy_, call};
-    return detail::Flow<decltype(detail::invoke_work(work, std::declval<Claim&>()))>{attempt}.run(work, release_on);
+    detail::GuardedCall guarded_call{data_, call};
+    using Returned = decltype(detail::invoke_work(work, std::declval<Claim&>()));
+    return detail::TypedCall<Returned>{guarded_call}.run(work, release_on);
   }
+
+  /// The same, for a key that every caller shares.
   template <class Work, class ReleaseOn = detail::Never>
   auto run(Key&& key, Work&& work, const ReleaseOn& release_on = {}) const {
     return run(Call{.key = key}, work, release_on);
@@ -55,9 +81,11 @@ class ONCEGUARD_API Guard {
   /// executor. Cancelled before the work starts, it throws `operation_aborted` and leaves the key as it was.
   template <class Work, class ReleaseOn = detail::Never>
   auto async_run(Call&& call, Work&& work, ReleaseOn&& release_on = {}) const {
-    return detail::NeedsOnceguardAsioH<Work, ReleaseOn>::run(detail::Attempt{policy_, call}, std::forward<Work>(work),
+    return detail::NeedsOnceguardAsioH<Work, ReleaseOn>::run(detail::GuardedCall{data_, call}, std::forward<Work>(work),
                                                              std::forward<ReleaseOn>(release_on));
   }
+
+  /// The same, for a key that every caller shares.
   template <class Work, class ReleaseOn = detail::Never>
   auto async_run(Key&& key, Work&& work, ReleaseOn&& release_on = {}) const {
     return async_run(Call{.key = key}, std::forward<Work>(work), std::forward<ReleaseOn>(release_on));
@@ -65,12 +93,14 @@ class ONCEGUARD_API Guard {
 
   /// Claims a key for you to settle. There is a claim only if the work should run: a `replayed` result has none.
   Result<Claim> claim(Call&& call) const;
+
+  /// The same, for a key that every caller shares.
   Result<Claim> claim(Key&& key) const { return claim(Call{.key = key}); }
 
  private:
   template <class, class, class>
   friend struct detail::Guarded;
-  std::shared_ptr<const detail::GuardPolicy> policy_;
+  std::shared_ptr<const detail::GuardData> data_;
 };
 
 }  // namespace onceguard

@@ -12,8 +12,11 @@ namespace onceguard {
 /// Empty text, a null pointer and an empty `optional` are missing.
 class Part {
  public:
+  /// No part. As a caller, it means that everyone shares the key.
   Part() = default;
 
+  /// Refers to text and bytes without copying them. Throws std::invalid_argument for a char array with bytes after its
+  /// NUL.
   template <class T>
   Part(const T& value) : given_{true} {
     if constexpr (std::is_pointer_v<T> && std::convertible_to<T, const char*>) {
@@ -41,7 +44,10 @@ class Part {
     }
   }
 
+  /// The bytes that are hashed into the key.
   [[nodiscard]] std::string_view text() const { return digits_[0] != '\0' ? digits_.data() : text_; }
+
+  /// Whether a value was given, and is empty.
   [[nodiscard]] bool missing() const { return given_ && text().empty(); }
 
  private:
@@ -60,7 +66,12 @@ class Key {
   }
 
   /// Throws std::out_of_range past eight parts.
-  void add(const Part& part) { parts_.at(size_) = part, ++size_; }
+  void add(const Part& part) {
+    parts_.at(size_) = part;
+    ++size_;
+  }
+
+  /// In the order in which they were given.
   [[nodiscard]] std::span<const Part> parts() const { return {parts_.data(), size_}; }
 
  private:
@@ -68,13 +79,18 @@ class Key {
   std::size_t size_ = 0;
 };
 
-/// A key with more to say: `{.caller = tenant, .key = {event_id}, .fingerprint = payload}`.
+/// A key with a caller or a fingerprint: `{.caller = tenant, .key = {event_id}, .fingerprint = payload}`.
 struct Call {
   enum class ByName : bool {} by_name{};  // keeps `{a, b}` from meaning a Call
 
-  Part caller{};      ///< Who asks. Left out, everyone shares the key.
-  Key key{};          ///< What they ask for.
-  Key fingerprint{};  ///< In replay mode: what a repeat must share, or get `mismatch`. A part of it may be missing.
+  /// Who asks. If it is left out, everyone shares the key.
+  Part caller{};
+
+  /// What they ask for.
+  Key key{};
+
+  /// In replay mode: what a repeat must share, or else it gets `mismatch`. A part of it may be missing.
+  Key fingerprint{};
 };
 
 }  // namespace onceguard

@@ -42,8 +42,11 @@ struct Pick {
   }
 
   void put(Call& call, const Part& part) const {
-    if constexpr (As == Role::caller) call.caller = part;
-    if constexpr (As != Role::caller) (As == Role::key ? call.key : call.fingerprint).add(part);
+    if constexpr (As == Role::caller) {
+      call.caller = part;
+    } else {
+      (As == Role::key ? call.key : call.fingerprint).add(part);
+    }
   }
 };
 
@@ -75,25 +78,30 @@ struct Guarded {
     return within(nullptr, nullptr, std::forward<Args>(args)...);
   }
 
+  // `outer` and `outer_claim` are those of the wrapper around this one, or null.
   template <class... Args>
-  auto within(const Attempt* outer, Claim* outer_claim, Args&&... args) const {
-    const auto attempt_with = [&](const auto&... each) {
+  auto within(const GuardedCall* outer, Claim* outer_claim, Args&&... args) const {
+    const auto make_call = [&](const auto&... each) {
       // A picked value may be a temporary, so it is used within the expression that picks it.
       return [&](const auto&... value) {
         Call call;
         (each.put(call, value), ...);
-        return Attempt{guard.policy_, call, outer};
+        return GuardedCall{guard.data_, call, outer};
       }(each.from(args...)...);
     };
-    Attempt attempt = std::apply(attempt_with, picks);
+    GuardedCall guarded_call = std::apply(make_call, picks);
     constexpr bool stacked = requires { function.picks, function.not_done; };
     const auto work = [&](Claim& own) -> decltype(auto) {
       Claim& claim = own.fence() == 0 && outer_claim != nullptr ? *outer_claim : own;
-      if constexpr (stacked) return function.within(&attempt, &claim, std::forward<Args>(args)...);
-      if constexpr (!stacked) return invoke_work(function, claim, std::forward<Args>(args)...);
+      if constexpr (stacked) {
+        return function.within(&guarded_call, &claim, std::forward<Args>(args)...);
+      } else {
+        return invoke_work(function, claim, std::forward<Args>(args)...);
+      }
     };
     using Returned = std::remove_cvref_t<decltype(work(std::declval<Claim&>()))>;
-    return Flow<Returned, std::conditional_t<stacked, Returned, Result<Returned>>>{attempt}.run(work, not_done);
+    return TypedCall<Returned, std::conditional_t<stacked, Returned, Result<Returned>>>{guarded_call}.run(work,
+                                                                                                          not_done);
   }
 };
 
@@ -109,8 +117,11 @@ auto parts(auto... each) {
                 "onceguard: a call has one caller; leave the other as a part of the key");
   return std::tuple{detail::pick<detail::Role::key>(std::move(each))...};
 }
-/// Within parts(), these make one the caller, or a part of the fingerprint, in place of a part of the key.
+
+/// Within parts(): makes this part the caller.
 auto caller(auto part) { return detail::pick<detail::Role::caller>(std::move(part)); }
+
+/// Within parts(): makes this a part of the fingerprint.
 auto fingerprint(auto part) { return detail::pick<detail::Role::fingerprint>(std::move(part)); }
 
 /// Wraps a function, which may take a Claim& after its own arguments. `key` is an `arg`, a lambda, or parts().

@@ -8,7 +8,7 @@ namespace onceguard {
 
 using HeaderList = std::vector<std::pair<std::string, std::string>>;
 
-/// The pieces that replace those of one of Onceguard's own replies.
+/// Replaces pieces of one of Onceguard's own replies. What is left empty stays as it is.
 struct CustomReply {
   std::optional<unsigned> status{};
   HeaderList headers{};
@@ -17,29 +17,67 @@ struct CustomReply {
 
 /// A guard of the gateway's file, with the same spellings: docs/configuration.md. What is left empty has its default.
 struct HttpGuard {
+  /// The name, the mode and the times.
   GuardSettings settings{};
-  std::vector<std::string> match{};  ///< By default: GET, HEAD, POST, PUT, PATCH and DELETE, on any path.
+
+  /// Patterns such as `POST /orders/{id}/pay`. By default: GET, HEAD, POST, PUT, PATCH and DELETE, on any path.
+  std::vector<std::string> match{};
+
+  /// Patterns to leave out.
   std::vector<std::string> except{};
-  std::string caller{};  ///< Required.
+
+  /// Required. The part that says who asks, such as `header.Authorization`; or `none`.
+  std::string caller{};
+
+  /// The parts that make two requests the same.
   std::vector<std::string> key{};
+
+  /// In replay mode: the parts that a repeat must share, or else it gets `mismatch`.
   std::vector<std::string> fingerprint{};
+
+  /// `json.`, `form.` and `query.` fields to leave out of `body` and `query`.
   std::vector<std::string> ignore{};
+
+  /// The replies that mean "not done". By default `4xx`; an empty list means none.
   std::optional<std::vector<std::string>> release_on{};
+
+  /// By the name of an outcome, or `repeat`, or `default`.
   std::map<std::string, CustomReply> replies{};
+
+  /// Where one-time tokens are issued, such as `GET /token`.
   std::string token_route{};
+
+  /// The guard applies only to these hosts. By default to any.
   std::vector<std::string> hosts{};
+
+  /// In replay mode: `Set-Cookie` is stored and replayed too.
   bool replay_cookies = false;
 };
 
-/// The rest of that file, as far as it applies to a handler.
+/// The rest of the gateway's file, as far as it applies to a handler.
 struct PolicySettings {
+  /// Every guard that matches a request applies, in this order.
   std::vector<HttpGuard> guards{};
+
+  /// Signs issued tokens. At least 32 characters.
   std::string secret{};
+
+  /// An HMAC secret that verifies bearer tokens.
   std::string jwt_secret{};
-  std::string jwt_public_key{};  ///< The name of a PEM file.
+
+  /// In place of `jwt_secret`: the name of a PEM file of public keys.
+  std::string jwt_public_key{};
+
+  /// Address ranges whose `X-Forwarded-For` is trusted.
   std::vector<std::string> trusted_proxies{};
+
+  /// Origins whose pages may read Onceguard's own replies.
   std::vector<std::string> cors_origins{};
+
+  /// In bytes. A larger body gets `too_large` from a guard that needs it.
   std::size_t body_limit = 16 << 20;
+
+  /// How far a bearer token may be outside its `exp` and `nbf`.
   std::chrono::milliseconds jwt_leeway{60'000};
 };
 
@@ -51,9 +89,11 @@ class HttpCall;
 /// The guards for HTTP handlers: see <onceguard/httplib.h> and <onceguard/beast.h>. Any thread may use one.
 class ONCEGUARD_API Policy {
  public:
-  /// Both throw std::invalid_argument, with a line for each bad setting.
+  /// Throws std::invalid_argument, with a line for each bad setting.
   Policy(Store store, const PolicySettings& settings);
-  /// Reads a gateway's file, less the settings of the gateway's own process, such as `upstream` and `store`.
+
+  /// Reads a gateway's file, and skips the settings of the gateway's own process, such as `upstream` and `store`.
+  /// Throws as the constructor does.
   static Policy load(Store store, const std::string& file);
 
  private:
@@ -65,7 +105,10 @@ class ONCEGUARD_API Policy {
 namespace detail {
 
 struct HttpRequest {
-  std::string method, target, body, peer_ip;
+  std::string method;
+  std::string target;
+  std::string body;
+  std::string peer_ip;
   HeaderList headers{};
   std::vector<std::array<std::string, 4>> fields{};  // in place of a multipart body: name, content, file name, type
 };
@@ -77,15 +120,22 @@ struct HttpReply {
   bool has_length = true;             // false for a replayed HEAD reply that was stored without its body
 };
 
-// One request's way through a policy. Destroying it ends its wait, or drops its claims. With a `done`, nothing blocks.
+// One request to a guarded handler. Destroying it ends its wait, or drops its claims.
 class ONCEGUARD_API HttpCall {
  public:
   HttpCall(const Policy& policy, HttpRequest request);
 
+  // Claims the request's keys. With `done`, neither this nor the destructor blocks.
   void admit(Done done = {});
-  [[nodiscard]] const std::optional<HttpReply>& answer() const;  // set if the handler must not run
-  HeaderList start_work();                                       // all the headers of the handler's request
-  HeaderList finish(HttpReply reply, Done done = {});            // the headers to add to the handler's reply
+
+  // Set if the handler must not run.
+  [[nodiscard]] const std::optional<HttpReply>& answer() const;
+
+  // Returns all the headers of the request that the handler gets.
+  HeaderList start_work();
+
+  // Settles the claims, and returns the headers to add to the handler's reply. With `done`, it does not block.
+  HeaderList finish(HttpReply reply, Done done = {});
 
  private:
   struct State;

@@ -16,7 +16,7 @@ template <class T>
 concept Byte = sizeof(T) == 1 && !std::same_as<T, bool> && (std::integral<T> || std::same_as<T, std::byte>);
 
 template <class Returned, class R>
-struct Flow;
+struct TypedCall;
 
 struct Status {
   Outcome outcome = Outcome::store_unavailable;
@@ -34,36 +34,48 @@ class [[nodiscard]] Result {
  public:
   using Value = std::conditional_t<std::is_void_v<T>, detail::Nothing, T>;
 
-  Result() = default;  ///< Has no value. Asio's co_spawn needs this.
+  /// Has no value. Asio's co_spawn needs this.
+  Result() = default;
+
+  /// For the library's own use.
   explicit Result(detail::Status status, std::optional<Value> value = std::nullopt)
       : status_{std::move(status)}, value_{std::move(value)} {}
 
+  /// Whether there is a value.
   explicit operator bool() const& { return value_.has_value(); }
+
   /// `if (guard.claim(key))` would drop the claim before the work. Write `if (auto claim = guard.claim(key))`.
   explicit operator bool() const&&
     requires std::same_as<T, class Claim>
   = delete;
 
-  /// These throw std::runtime_error, with the outcome and its message, if there is no value.
+  /// The value. Throws std::runtime_error, with the outcome and its message, if there is none.
   Value& operator*() & { return checked(*this); }
   const Value& operator*() const& { return checked(*this); }
   Value operator*() && { return std::move(checked(*this)); }
+
+  /// The value's members. Throws as operator*() does.
   Value* operator->() { return &checked(*this); }
   const Value* operator->() const { return &checked(*this); }
 
+  /// What became of the call.
   [[nodiscard]] Outcome outcome() const { return status_.outcome; }
+
   /// For a refusal: the guard's `message`, or a built-in one.
   [[nodiscard]] const std::string& message() const { return status_.message; }
-  /// Zero where trying again will not help.
+
+  /// When to try again. Zero where trying again will not help.
   [[nodiscard]] std::chrono::milliseconds retry_after() const { return status_.retry_after; }
+
   /// `GUARD:HEXDIGEST`, as logs and the admin API have it. Empty if a part was missing.
   [[nodiscard]] const std::string& key_id() const { return status_.key_id; }
+
   /// When Guard::claim() gives `replayed`: the bytes that the first claim was completed with.
   [[nodiscard]] const std::string& stored() const { return status_.stored; }
 
  private:
   template <class, class>
-  friend struct detail::Flow;
+  friend struct detail::TypedCall;
 
   static auto& checked(auto& self) {
     if (!self.value_) throw std::runtime_error{std::string{to_string(self.outcome())} + ": " + self.message()};

@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "http/own_reply.h"
+#include "http/problem.h"
 
 namespace onceguard::admin {
 namespace {
 
-constexpr std::size_t most_visitors = 256;
+constexpr std::size_t max_sessions = 256;
 
 }  // namespace
 
@@ -18,42 +18,42 @@ AdminServer::AdminServer(gateway::Server& server, net::EventLoop& loop, core::Lo
       log_{log},
       listener_{loop, *settings_.admin.listen, log},
       routes_{server, loop, log, std::move(log_lines_dropped)} {
-  listener_.deal_to({{&loop, [this](net::Stream stream, std::string_view) { adopt(std::move(stream)); }}});
+  listener_.start({{&loop, [this](net::Stream stream, std::string_view) { adopt(std::move(stream)); }}});
 }
 
 void AdminServer::adopt(net::Stream stream) {
-  if (visitors_.size() >= most_visitors) return;
-  const auto place = visitors_.emplace(visitors_.end());
-  place->emplace(*this, std::move(stream), [this, place] { loop_.post([this, place] { visitors_.erase(place); }); })
+  if (sessions_.size() >= max_sessions) return;
+  const auto place = sessions_.emplace(sessions_.end());
+  place->emplace(*this, std::move(stream), [this, place] { loop_.post([this, place] { sessions_.erase(place); }); })
       .advance();
 }
 
-AdminServer::Visitor::Visitor(AdminServer& admin, net::Stream stream, core::Task on_finished)
+AdminServer::Session::Session(AdminServer& admin, net::Stream stream, core::Task on_finished)
     : admin_{admin},
       on_finished_{std::move(on_finished)},
       on_change_{[this] { advance(); }},
-      link_{std::move(stream), admin.loop_, admin.settings_, admin.log_, on_change_} {}
+      connection_{std::move(stream), admin.loop_, admin.settings_, admin.log_, on_change_} {}
 
-void AdminServer::Visitor::advance() {
+void AdminServer::Session::advance() {
   if (!serving_ && take_request()) {
     serving_ = true;
     admin_.routes_.serve(*request_, [this](http::Reply reply) { respond(std::move(reply)); });
   }
-  link_.tend();
-  if (link_.closed() && !serving_ && on_finished_) std::exchange(on_finished_, nullptr)();
+  connection_.update();
+  if (connection_.closed() && !serving_ && on_finished_) std::exchange(on_finished_, nullptr)();
 }
 
-bool AdminServer::Visitor::take_request() {
+bool AdminServer::Session::take_request() {
   const bool is_new = !request_;
   if (is_new) {
-    if (!link_.read_head()) return false;
-    const gateway::Head& head = link_.head();
+    if (!connection_.read_head()) return false;
+    const gateway::MessageHead& head = connection_.head();
     request_ = {.method = head.method, .target = head.target, .headers = head.headers};
   }
-  link_.read_body(request_->body, gateway::min_rate_of_held_body(request_->body.size()));
+  connection_.read_body(request_->body, gateway::min_rate_of_held_body(request_->body.size()));
   auto refusal = is_new ? admin_.routes_.check_head(*request_) : std::nullopt;
   const std::size_t limit = request_->method == "PUT" ? admin_.settings_.limits.reply + core::kib : core::kib;
-  if (!refusal && link_.head().length.value_or(request_->body.size()) > limit) {
+  if (!refusal && connection_.head().length.value_or(request_->body.size()) > limit) {
     refusal =
         http::protocol_error(413, "too_large", "The request's body is over limits.reply, or this route takes none.");
   }
@@ -62,17 +62,17 @@ bool AdminServer::Visitor::take_request() {
     respond(std::move(*refusal));
     return false;
   }
-  if (is_new && !link_.body_complete() && request_->headers.lists("Expect", "100-continue")) {
-    link_.send_interim({100, "Continue", {}, std::nullopt});
+  if (is_new && !connection_.body_complete() && request_->headers.lists("Expect", "100-continue")) {
+    connection_.send_interim({100, "Continue", {}, std::nullopt});
   }
-  return link_.listening() && link_.body_complete();
+  return connection_.wants_reply() && connection_.body_complete();
 }
 
 // The next request is taken on a later turn, as this may be called from within advance().
-void AdminServer::Visitor::respond(http::Reply reply) {
+void AdminServer::Session::respond(http::Reply reply) {
   reply.headers.add("Cache-Control", "no-store");
   reply.headers.add("X-Content-Type-Options", "nosniff");
-  link_.send(reply);
+  connection_.send(reply);
   admin_.loop_.post([this] {
     serving_ = false;
     request_.reset();

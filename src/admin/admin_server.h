@@ -4,12 +4,13 @@
 #include <optional>
 
 #include "admin/routes.h"
-#include "gateway/client_link.h"
+#include "gateway/client_connection.h"
 
 namespace onceguard::admin {
 
-// The admin address. It shares the accepting loop, so it takes no time from requests, and answers through a drain.
-class AdminServer : core::Pinned {
+// Serves the admin address. It runs on the accepting loop, so it takes no time from requests, and still answers during
+// a drain.
+class AdminServer : core::NonMovable {
  public:
   // Throws std::runtime_error, with one line for the user, if it cannot listen.
   AdminServer(gateway::Server& server, net::EventLoop& loop, core::Log& log,
@@ -18,9 +19,9 @@ class AdminServer : core::Pinned {
   void set_token(std::string token) { routes_.set_token(std::move(token)); }
 
  private:
-  class Visitor : core::Pinned {
+  class Session : core::NonMovable {
    public:
-    Visitor(AdminServer& admin, net::Stream stream, core::Task on_finished);
+    Session(AdminServer& admin, net::Stream stream, core::Task on_finished);
     void advance();
 
    private:
@@ -30,7 +31,7 @@ class AdminServer : core::Pinned {
     AdminServer& admin_;
     core::Task on_finished_;
     core::Task on_change_;
-    gateway::ClientLink link_;
+    gateway::ClientConnection connection_;
     std::optional<http::Request> request_;
     bool serving_ = false;
   };
@@ -42,7 +43,7 @@ class AdminServer : core::Pinned {
   core::Log& log_;
   net::Listener listener_;
   Routes routes_;
-  std::list<std::optional<Visitor>> visitors_;
+  std::list<std::optional<Session>> sessions_;
 };
 
 }  // namespace onceguard::admin

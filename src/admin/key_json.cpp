@@ -5,8 +5,8 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
-#include "core/terms.h"
-#include "http/own_reply.h"
+#include "core/claim_policy.h"
+#include "http/problem.h"
 
 namespace onceguard::admin {
 namespace {

@@ -20,8 +20,8 @@ MetricFamily gauge(const char* name, const char* help, std::size_t value) {
   return {name, help, MetricType::Gauge, {{.gauge = {static_cast<double>(value)}}}};
 }
 
-MetricFamily histogram(const char* name, const char* help, const gateway::Latencies& latencies) {
-  const auto& bounds = gateway::Latencies::bounds;
+MetricFamily histogram(const char* name, const char* help, const gateway::LatencyHistogram& latencies) {
+  const auto& bounds = gateway::LatencyHistogram::bounds;
   ClientMetric::Histogram histogram{.sample_sum = latencies.sum};
   for (std::size_t i = 0; i < latencies.counts.size(); ++i) {
     histogram.sample_count += latencies.counts.at(i);
@@ -31,10 +31,10 @@ MetricFamily histogram(const char* name, const char* help, const gateway::Latenc
   return {name, help, MetricType::Histogram, {{.histogram = histogram}}};
 }
 
-MetricFamily requests(const gateway::Figures& figures) {
+MetricFamily requests(const gateway::Stats& stats) {
   MetricFamily family{
       "onceguard_requests_total", "Outcomes that each guard gave, or would have given.", MetricType::Counter, {}};
-  for (const auto& [guard, outcomes] : figures.outcomes) {
+  for (const auto& [guard, outcomes] : stats.outcomes) {
     for (const auto& [enforced, counts] :
          {std::pair{"true", outcomes.enforced}, std::pair{"false", outcomes.watched}}) {
       for (std::size_t i = 0; counts && i < counts->size(); ++i) {
@@ -49,22 +49,21 @@ MetricFamily requests(const gateway::Figures& figures) {
 
 }  // namespace
 
-std::string metrics_text(const gateway::Figures& figures, std::size_t log_lines_dropped) {
+std::string metrics_text(const gateway::Stats& stats, std::size_t log_lines_dropped) {
   const auto events = [&](std::string_view event) {
-    const auto found = figures.events.find(event);
-    return found == figures.events.end() ? 0 : found->second;
+    const auto found = stats.events.find(event);
+    return found == stats.events.end() ? 0 : found->second;
   };
   return prometheus::TextSerializer{}.Serialize({
-      requests(figures),
-      gauge("onceguard_store_up", "1 if every loop reaches all of the store.", figures.store_up ? 1 : 0),
-      gauge("onceguard_running_claims", "Claims whose work is running.", figures.running_claims),
-      gauge("onceguard_waiters", "Requests that wait for a key.", figures.waiters),
+      requests(stats),
+      gauge("onceguard_store_up", "1 if every loop reaches all of the store.", stats.store_up ? 1 : 0),
+      gauge("onceguard_running_claims", "Claims whose work is running.", stats.running_claims),
+      gauge("onceguard_waiters", "Requests that wait for a key.", stats.waiters),
       gauge("onceguard_settlements_waiting", "Settlements that the store missed, and that are being retried.",
-            figures.settlements_waiting),
-      gauge("onceguard_held_bytes", "Bodies and replies that count against limits.buffered.", figures.bytes_held),
-      gauge("onceguard_connections", "Client connections that count against limits.connections.", figures.connections),
-      gauge("onceguard_in_flight", "Requests at the upstream, which count against limits.in_flight.",
-            figures.in_flight),
+            stats.settlements_waiting),
+      gauge("onceguard_held_bytes", "Bodies and replies that count against limits.buffered.", stats.bytes_held),
+      gauge("onceguard_connections", "Client connections that count against limits.connections.", stats.connections),
+      gauge("onceguard_in_flight", "Requests at the upstream, which count against limits.in_flight.", stats.in_flight),
       counter("onceguard_unknown_keys_total", "Replay keys that this gateway left unknown.", events("key_unknown")),
       counter("onceguard_leases_lost_total", "Claims that lost their key while their work ran.", events("lease_lost")),
       counter("onceguard_max_hold_reached_total", "Claims whose work outlasted max_hold.", events("max_hold_reached")),
@@ -74,9 +73,9 @@ std::string metrics_text(const gateway::Figures& figures, std::size_t log_lines_
       counter("onceguard_store_errors_passed_total", "Requests that skipped a guard under on_store_error: pass.",
               events("store_error_passed")),
       counter("onceguard_log_lines_dropped_total", "Log lines that were dropped for a slow reader.", log_lines_dropped),
-      histogram("onceguard_store_duration_seconds", "Time for one store operation.", figures.store_latency),
+      histogram("onceguard_store_duration_seconds", "Time for one store operation.", stats.store_latency),
       histogram("onceguard_upstream_duration_seconds", "Time from sending a request to its reply's head.",
-                figures.upstream_latency),
+                stats.upstream_latency),
   });
 }
 

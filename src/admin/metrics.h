@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "gateway/figures.h"
+#include "gateway/stats.h"
 
 namespace onceguard::admin {
 
 // In Prometheus's text format.
-std::string metrics_text(const gateway::Figures& figures, std::size_t log_lines_dropped);
+std::string metrics_text(const gateway::Stats& stats, std::size_t log_lines_dropped);
 
 }  // namespace onceguard::admin

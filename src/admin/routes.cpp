@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 
 #include "admin/metrics.h"
-#include "http/own_reply.h"
+#include "http/problem.h"
 
 namespace onceguard::admin {
 
@@ -15,7 +15,7 @@ http::Segments path_of(const http::Request& request) {
   return http::segments_of(http::split_target(request.target).path);
 }
 
-// Empty for a path that leads nowhere.
+// Empty for an unknown path.
 std::string_view methods_for(const http::Segments& path) {
   if (path.size() == 2 && path[0].text == "keys") return "GET, HEAD, PUT, DELETE";
   const bool known = path.empty() || (path.size() == 1 && (path[0].text == "keys" || path[0].text == "metrics" ||
@@ -76,11 +76,11 @@ void Routes::serve(const http::Request& request, const Respond& respond) {
   } else if (path[0].text == "keys") {
     serve_keys(request, path, respond);
   } else if (path[0].text == "metrics") {
-    server_.report([this, respond](const gateway::Figures& figures) {
-      respond(text_reply(200, metrics_text(figures, log_lines_dropped_()), "text/plain; version=0.0.4; charset=utf-8"));
+    server_.report([this, respond](const gateway::Stats& stats) {
+      respond(text_reply(200, metrics_text(stats, log_lines_dropped_()), "text/plain; version=0.0.4; charset=utf-8"));
     });
   } else {
-    // A store that is away is away for every gateway, so it is no reason to take this one out of service.
+    // An unavailable store affects every gateway, so it is no reason to take this one out of service.
     respond(path[0].text == "readyz" && server_.draining() ? text_reply(503, "draining\n") : text_reply(200, "ok\n"));
   }
 }

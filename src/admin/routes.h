@@ -4,19 +4,19 @@
 #include <optional>
 #include <string>
 
-#include "admin/keys.h"
+#include "admin/keys_api.h"
 #include "gateway/server.h"
 
 namespace onceguard::admin {
 
 // What the admin address answers.
-class Routes : core::Pinned {
+class Routes : core::NonMovable {
  public:
   Routes(gateway::Server& server, net::EventLoop& loop, core::Log& log, std::function<std::size_t()> log_lines_dropped);
 
   void set_token(std::string token) { token_ = std::move(token); }
 
-  // The refusal of a request whose body is not worth reading.
+  // The error reply, if the head alone shows that the request is refused.
   [[nodiscard]] std::optional<http::Reply> check_head(const http::Request& request) const;
   void serve(const http::Request& request, const Respond& respond);
 
@@ -27,7 +27,7 @@ class Routes : core::Pinned {
   gateway::Server& server_;
   std::function<std::size_t()> log_lines_dropped_;
   std::string token_;
-  Keys keys_;
+  KeysApi keys_;
 };
 
 }  // namespace onceguard::admin

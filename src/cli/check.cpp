@@ -4,7 +4,7 @@
 
 namespace onceguard::cli {
 
-void check(const Source& source) {
+void check(const ConfigSource& source) {
   const config::Settings settings = source.load();
   for (const std::string& warning : settings.warnings) fmt::print(stderr, "{}\n", warning);
   const std::size_t guards = settings.rules.guards.size();

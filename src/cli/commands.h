@@ -4,24 +4,24 @@
 #include <string>
 #include <vector>
 
-#include "cli/source.h"
+#include "cli/config_source.h"
 
 // Each throws std::invalid_argument for a bad file or argument, and std::runtime_error if it cannot do its work.
 namespace onceguard::cli {
 
 // Runs the gateway until a signal ends it.
-void serve(const Source& source);
+void serve(const ConfigSource& source);
 
-void check(const Source& source);
+void check(const ConfigSource& source);
 
-// A request, in curl's terms.
-struct Sample {
+// A request, as curl's flags give it.
+struct SampleRequest {
   std::string method;
   std::vector<std::string> headers;
   std::optional<std::string> data;
   std::string target;
 };
 
-void explain(const Source& source, const Sample& sample);
+void explain(const ConfigSource& source, const SampleRequest& sample);
 
 }  // namespace onceguard::cli

@@ -21,7 +21,7 @@ std::string body_of(const std::string& data) {
   return bytes.str();
 }
 
-http::Request request_of(const Sample& sample) {
+http::Request request_of(const SampleRequest& sample) {
   const std::string usual_method = sample.data ? "POST" : "GET";
   http::Request request{.method = sample.method.empty() ? usual_method : core::upper(sample.method),
                         .target = sample.target,
@@ -46,7 +46,7 @@ http::Request request_of(const Sample& sample) {
   return request;
 }
 
-std::string why_not(const http::Guard& guard, const http::Request& request, const http::Matches& matches) {
+std::string why_not(const http::Guard& guard, const http::Request& request, const http::GuardMatches& matches) {
   const auto fits = [&](const http::Pattern& pattern) { return pattern.matches(request.method, matches.path); };
   if (http::is_preflight(request)) return "a CORS preflight is never guarded";
   if (matches.asks_for_token) return "the gateway answers this route itself, with a token";
@@ -84,10 +84,10 @@ void print_part(std::string_view role, const http::Part& part, const http::PartR
   }
 }
 
-void print_match(const http::Match& match, const http::Request& request, http::Matches matches) {
+void print_match(const http::Match& match, const http::Request& request, http::GuardMatches matches) {
   const http::Guard& guard = *match.guard;
-  fmt::print("{}: matches `{}`, in mode {}{}\n", guard.name, match.pattern->spelled(), core::name_of(guard.terms.mode),
-             guard.terms.enforce ? "" : ", and only watches");
+  fmt::print("{}: matches `{}`, in mode {}{}\n", guard.name, match.pattern->spelled(), core::name_of(guard.policy.mode),
+             guard.policy.enforce ? "" : ", and only watches");
   const http::Body body{request, matches.rules->body_limit};
   const http::PartReader reader{request, &body, matches, match, core::wall_clock()};
   print_part("caller", guard.caller, reader);
@@ -97,12 +97,12 @@ void print_match(const http::Match& match, const http::Request& request, http::M
   }
 
   matches.guards = {match};
-  const http::Identity identity = http::identify(request, matches);
-  const auto problem = identity.waived.empty() ? identity.problem : identity.waived.front();
+  const http::RequestKeys identity = http::identify(request, matches);
+  const auto problem = identity.unenforced.empty() ? identity.problem : identity.unenforced.front();
   if (problem) {
     fmt::print("  {:12}{}: {}\n", "outcome", to_string(problem->outcome), problem->detail);
-  } else if (!identity.demands.empty()) {
-    fmt::print("  {:12}{}\n", "id", identity.demands.front().key);
+  } else if (!identity.claims.empty()) {
+    fmt::print("  {:12}{}\n", "id", identity.claims.front().key);
   } else {
     fmt::print("  {:12}{}\n", "outcome", matches.asks_for_token ? "a token is issued" : "skipped, by on_missing: pass");
   }
@@ -110,10 +110,10 @@ void print_match(const http::Match& match, const http::Request& request, http::M
 
 }  // namespace
 
-void explain(const Source& source, const Sample& sample) {
+void explain(const ConfigSource& source, const SampleRequest& sample) {
   const config::Settings settings = source.load();
   const http::Request request = request_of(sample);
-  const http::Matches matches = http::match_guards(settings.rules, request);
+  const http::GuardMatches matches = http::match_guards(settings.rules, request);
   for (const http::Guard& guard : settings.rules.guards) {
     const auto match = std::ranges::find(matches.guards, &guard, &http::Match::guard);
     if (match != matches.guards.end()) {

@@ -8,11 +8,11 @@ namespace {
 
 constexpr int bad_input = 2;
 
-CLI::Option* add_file(CLI::App& command, Source& source) {
+CLI::Option* add_file(CLI::App& command, ConfigSource& source) {
   return command.add_option("-c,--config", source.file, "The configuration file")->type_name("FILE");
 }
 
-void add_serve(CLI::App& app, Source& source) {
+void add_serve(CLI::App& app, ConfigSource& source) {
   CLI::App& command = *app.add_subcommand("serve", "Run the gateway");
   add_file(command, source);
   command.add_option("--listen", source.overrides.listen, "Where to listen, in place of the file's")
@@ -34,14 +34,14 @@ void add_init(CLI::App& app) {
       ->callback([] { std::cout << starter_text; });
 }
 
-void add_check(CLI::App& app, Source& source) {
+void add_check(CLI::App& app, ConfigSource& source) {
   CLI::App& command = *app.add_subcommand("check", "Validate a file, without using the network");
   add_file(command, source)->required();
   command.footer("It exits 0, or 2 with every mistake.\n\nExample:\n  onceguard check -c onceguard.yaml");
   command.callback([&] { check(source); });
 }
 
-void add_explain(CLI::App& app, Source& source, Sample& sample) {
+void add_explain(CLI::App& app, ConfigSource& source, SampleRequest& sample) {
   CLI::App& command = *app.add_subcommand("explain", "Show which guards match a request, and its keys");
   add_file(command, source)->required();
   command.add_option("-X,--request", sample.method, "GET by default, or POST with -d")->type_name("METHOD");
@@ -58,8 +58,8 @@ int run(int argc, char** argv) {
   CLI::App app{"Stops a request that arrives twice from doing its work twice.", "onceguard"};
   app.set_version_flag("--version", "onceguard " ONCEGUARD_VERSION);
   app.require_subcommand(0, 1);
-  Source source;
-  Sample sample;
+  ConfigSource source;
+  SampleRequest sample;
   add_serve(app, source);
   add_init(app);
   add_check(app, source);

@@ -42,15 +42,15 @@ std::string joined(const Items& items, Spell spell) {
 
 std::string describe(const http::Guard& guard) {
   return fmt::format("{}{} on {}; the caller is {}, the key is {}{}",
-                     guard.terms.enforce ? "" : "watching: ", core::name_of(guard.terms.mode),
+                     guard.policy.enforce ? "" : "watching: ", core::name_of(guard.policy.mode),
                      joined(guard.match, &http::Pattern::spelled), guard.caller.spelled,
                      joined(guard.key, &http::Part::spelled),
                      guard.on_missing == OnMissing::pass ? "; a request that lacks one runs unguarded" : "");
 }
 
-class Service : core::Pinned {
+class Service : core::NonMovable {
  public:
-  Service(const Source& source, const config::Settings& settings, JsonLog& log)
+  Service(const ConfigSource& source, const config::Settings& settings, JsonLog& log)
       : source_{source}, log_{log}, rules_{settings.rules} {
     loop_.on_signals(handled_signals, [this](int signal) { signal == SIGHUP ? reload() : stop(); });
     server_.emplace(loop_, settings, log, [this] { on_error(); });
@@ -111,7 +111,7 @@ class Service : core::Pinned {
   void use(const config::Settings& next) {
     server_->use(next.rules);
     if (admin_) admin_->set_token(next.admin.token);
-    for (const auto& [guard, why] : config::forgotten_keys(rules_, next.rules)) {
+    for (const auto& [guard, why] : config::unrecognised_keys(rules_, next.rules)) {
       log_.write({.level = Level::warn,
                   .event = "keys_forgotten",
                   .detail = why + ", so its earlier keys will not be recognised",
@@ -127,7 +127,7 @@ class Service : core::Pinned {
     log_.write({.event = "reloaded"});
   }
 
-  const Source& source_;
+  const ConfigSource& source_;
   core::Log& log_;
   http::Rules rules_;
   bool failed_ = false;
@@ -138,10 +138,10 @@ class Service : core::Pinned {
 
 }  // namespace
 
-void serve(const Source& source) {
+void serve(const ConfigSource& source) {
   const config::Settings settings = source.load();
   allow_all_file_descriptors();
-  // A log's reader that has gone, and a store's file that may not grow, are errors and no reason to die.
+  // A closed log pipe and a file size limit must be errors, and not end the process.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
   mask_signals(SIG_BLOCK);
   JsonLog log{settings.log};

@@ -9,7 +9,7 @@ store: memory
 # If a load balancer or nginx stands in front, list it, so that its X-Forwarded-* headers reach your service.
 # trusted_proxies: [127.0.0.1]
 
-# Metrics, a live page, and the way to mend a key:
+# Metrics, a live page, and the API to resolve a key:
 # admin:
 #   listen: 127.0.0.1:8081
 #   token: ${ONCEGUARD_ADMIN_TOKEN}

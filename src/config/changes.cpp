@@ -22,7 +22,7 @@ bool same_part(const http::Part& a, const http::Part& b) {
   });
 }
 
-bool same_ignored(const http::Ignored& a, const http::Ignored& b) {
+bool same_ignored(const http::IgnoredFields& a, const http::IgnoredFields& b) {
   return std::ranges::is_permutation(a.json, b.json) && std::ranges::is_permutation(a.form, b.form) &&
          std::ranges::is_permutation(a.query, b.query);
 }
@@ -42,8 +42,8 @@ std::vector<std::string> needing_restart(const Settings& running, const Settings
                   {"log", running.log == next.log}});
 }
 
-std::vector<ForgottenKeys> forgotten_keys(const http::Rules& before, const http::Rules& next) {
-  std::vector<ForgottenKeys> forgotten;
+std::vector<UnrecognisedKeys> unrecognised_keys(const http::Rules& before, const http::Rules& next) {
+  std::vector<UnrecognisedKeys> forgotten;
   for (const http::Guard& old : before.guards) {
     const auto now = std::ranges::find(next.guards, old.name, &http::Guard::name);
     if (now == next.guards.end()) {

@@ -11,12 +11,12 @@ namespace onceguard::config {
 // The names of the settings that differ, and that only a restart can change.
 std::vector<std::string> needing_restart(const Settings& running, const Settings& next);
 
-struct ForgottenKeys {
+struct UnrecognisedKeys {
   std::string guard;
   std::string why;
 };
 
 // The guards whose earlier keys the next rules will not recognise.
-std::vector<ForgottenKeys> forgotten_keys(const http::Rules& before, const http::Rules& next);
+std::vector<UnrecognisedKeys> unrecognised_keys(const http::Rules& before, const http::Rules& next);
 
 }  // namespace onceguard::config

@@ -10,20 +10,20 @@ namespace {
 
 using http::Source;
 
-void warn_if(bool is_trap, Section& section, std::string_view name, std::string_view message) {
-  if (const auto setting = is_trap ? section.find(name) : std::nullopt) setting->warn(message);
+void warn_if(bool is_risky, Section& section, std::string_view name, std::string_view message) {
+  if (const auto setting = is_risky ? section.find(name) : std::nullopt) setting->warn(message);
 }
 
 void warn_of_caller(const http::Guard& guard, Section& section) {
   const auto& alternatives = guard.caller.alternatives;
-  if (guard.terms.mode == Mode::lock || alternatives.empty()) return;
+  if (guard.policy.mode == Mode::lock || alternatives.empty()) return;
   const auto is_whole_token = [](const http::Alternative& it) {
     return it.source == Source::header && core::equal_ignoring_case(it.name, "Authorization");
   };
   const auto claim = std::ranges::find(alternatives, Source::jwt, &http::Alternative::source);
   const auto is_fallback = [](const http::Alternative& it) { return it.source != Source::jwt; };
 
-  warn_if(guard.terms.mode == Mode::replay && alternatives.front().source == Source::none, section, "caller",
+  warn_if(guard.policy.mode == Mode::replay && alternatives.front().source == Source::none, section, "caller",
           "with none, whoever sends a key gets the reply that is stored for it; name a credential, such as "
           "header.Authorization, unless the replies are no secret");
   warn_if(std::any_of(alternatives.begin(), claim, is_whole_token), section, "caller",
@@ -38,10 +38,10 @@ void warn_of_release_on(const http::Guard& guard, Section& section) {
   const auto releases = [&](unsigned status) {
     return std::ranges::any_of(guard.release_on, [&](const auto& rule) { return rule.matches_status(status); });
   };
-  const bool accepts_reruns = guard.terms.on_unknown == OnUnknown::retry;
+  const bool accepts_reruns = guard.policy.on_unknown == OnUnknown::retry;
   warn_if(releases(200) || releases(201), section, "release_on",
           "a success frees the key, so its repeat runs again; list only replies that mean 'not done'");
-  warn_if(guard.terms.mode == Mode::replay && !accepts_reruns && (releases(502) || releases(504)), section,
+  warn_if(guard.policy.mode == Mode::replay && !accepts_reruns && (releases(502) || releases(504)), section,
           "release_on",
           "a 502 or 504 can come from a proxy while the work goes on, and its retry would run twice; list 500 and "
           "not 5xx");
@@ -67,14 +67,14 @@ void warn_of_wildcards(const http::Guard& guard, Section& section) {
 
 }  // namespace
 
-void warn_of_traps(const http::Guard& guard, Section& section, bool has_trusted_proxies) {
+void warn_of_risks(const http::Guard& guard, Section& section, bool has_trusted_proxies) {
   warn_if(guard.uses(Source::client_ip) && !has_trusted_proxies, section,
           guard.caller.uses(Source::client_ip) ? "caller" : "name",
           "behind a proxy or a load balancer, client_ip is the same for everyone; list those in trusted_proxies");
   warn_of_caller(guard, section);
   warn_of_release_on(guard, section);
   warn_of_wildcards(guard, section);
-  warn_if(guard.terms.mode == Mode::replay && guard.terms.on_store_error == OnStoreError::pass, section,
+  warn_if(guard.policy.mode == Mode::replay && guard.policy.on_store_error == OnStoreError::pass, section,
           "on_store_error",
           "while the store is unavailable, every retry runs again; use reject where twice is worse than late");
 }

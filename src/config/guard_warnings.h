@@ -6,6 +6,6 @@
 namespace onceguard::config {
 
 // Warns of a guard's settings that are legal, and dangerous.
-void warn_of_traps(const http::Guard& guard, Section& section, bool has_trusted_proxies);
+void warn_of_risks(const http::Guard& guard, Section& section, bool has_trusted_proxies);
 
 }  // namespace onceguard::config

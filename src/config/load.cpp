@@ -82,7 +82,7 @@ Timeouts read_timeouts(const Setting& map) {
   section.read("connect", timeouts.connect, core::parse_positive_duration);
   section.read("upstream", timeouts.upstream, core::parse_positive_duration);
   section.read("drain", timeouts.drain, core::parse_duration);
-  section.refuse_the_rest();
+  section.refuse_unknown();
   return timeouts;
 }
 
@@ -95,7 +95,7 @@ Limits read_limits(const Setting& map) {
   section.read("buffered", limits.buffered, core::parse_size);
   section.read("connections", limits.connections, parse_count);
   section.read("in_flight", limits.in_flight, parse_count);
-  section.refuse_the_rest();
+  section.refuse_unknown();
   return limits;
 }
 
@@ -113,7 +113,7 @@ Admin read_admin(const Setting& map, const core::Address& gateways_own) {
   });
   if (!admin.token.empty() && admin.token.size() < 16)
     section.find("token")->warn("is easy to guess; use what `openssl rand -hex 32` prints");
-  section.refuse_the_rest();
+  section.refuse_unknown();
   return admin;
 }
 
@@ -125,16 +125,16 @@ std::string text_of(const std::string& file) {
   }
 }
 
-Policy read_policy(const YAML::Node& tree, const std::filesystem::path& folder, Mistakes& mistakes) {
-  Section top{Setting{tree, "", "", 1, mistakes}};
+Policy read_policy(const YAML::Node& tree, const std::filesystem::path& folder, Diagnostics& diagnostics) {
+  Section top{Setting{tree, "", "", 1, diagnostics}};
   Policy policy{.rules = read_rules(top, folder)};
   if (const auto limits = top.find("limits")) policy.limits = read_limits(*limits);
   for (const char* gateways_own :
        {"listen", "upstream", "upstream_ca", "upstream_keep_alive", "store", "threads", "admin", "timeouts", "log"}) {
     top.find(gateways_own);
   }
-  top.refuse_the_rest();
-  mistakes.throw_if_any();
+  top.refuse_unknown();
+  diagnostics.throw_if_any();
   policy.rules.body_limit = policy.limits.body;
   return policy;
 }
@@ -142,13 +142,13 @@ Policy read_policy(const YAML::Node& tree, const std::filesystem::path& folder, 
 }  // namespace
 
 Policy load_policy(const std::string& file) {
-  Mistakes mistakes{file};
-  return read_policy(parse_yaml(text_of(file), mistakes), std::filesystem::path{file}.parent_path(), mistakes);
+  Diagnostics diagnostics{file};
+  return read_policy(parse_yaml(text_of(file), diagnostics), std::filesystem::path{file}.parent_path(), diagnostics);
 }
 
 Policy read_policy(const YAML::Node& tree) {
-  Mistakes mistakes{""};
-  return read_policy(tree, {}, mistakes);
+  Diagnostics diagnostics{""};
+  return read_policy(tree, {}, diagnostics);
 }
 
 Settings load_settings(const std::string& file, const Overrides& overrides) {
@@ -156,8 +156,8 @@ Settings load_settings(const std::string& file, const Overrides& overrides) {
 }
 
 Settings parse_settings(const std::string& yaml, const std::string& file, const Overrides& overrides) {
-  Mistakes mistakes{file};
-  Section top{Setting{parse_yaml(yaml, mistakes), "", "", 1, mistakes}};
+  Diagnostics diagnostics{file};
+  Section top{Setting{parse_yaml(yaml, diagnostics), "", "", 1, diagnostics}};
   const std::filesystem::path folder = std::filesystem::path{file}.parent_path();
   Settings settings;
   if (!overrides.upstream) top.require("upstream", "http://127.0.0.1:3000");
@@ -177,9 +177,9 @@ Settings parse_settings(const std::string& yaml, const std::string& file, const 
   settings.rules = read_rules(top, folder);
   settings.rules.body_limit = settings.limits.body;
   if (const auto admin = top.find("admin")) settings.admin = read_admin(*admin, settings.listen);
-  top.refuse_the_rest();
-  mistakes.throw_if_any();
-  settings.warnings = mistakes.warnings();
+  top.refuse_unknown();
+  diagnostics.throw_if_any();
+  settings.warnings = diagnostics.warnings();
   return settings;
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "config/mistakes.h"
+#include "config/diagnostics.h"
 #include "config/setting.h"
 #include "config/settings.h"
 

@@ -15,17 +15,17 @@ using YAML::Mark;
 using Style = YAML::EmitterStyle::value;
 using Text = const std::string&;
 
-// Finds the two mistakes that YAML::LoadAll() does not report.
-class Survey final : public YAML::EventHandler {
+// Finds two syntax errors that YAML::LoadAll() does not report.
+class SyntaxCheck final : public YAML::EventHandler {
  public:
   static void check(const std::string& yaml) {
     // A stray comma makes yaml-cpp find empty documents for ever.
     constexpr int most_documents = 16;
-    Survey survey;
+    SyntaxCheck check;
     std::istringstream text{yaml};
     YAML::Parser parser{text};
-    for (int documents = 0; parser.HandleNextDocument(survey); ++documents) {
-      if (documents == most_documents) throw YAML::Exception{survey.document_, "there is a stray ',' or '---'"};
+    for (int documents = 0; parser.HandleNextDocument(check); ++documents) {
+      if (documents == most_documents) throw YAML::Exception{check.document_, "there is a stray ',' or '---'"};
     }
 
     // It also lets a quote run to the end of the file, if that is the start of a line.
@@ -33,7 +33,7 @@ class Survey final : public YAML::EventHandler {
     try {
       std::ignore = YAML::Load(yaml + '#');
     } catch (const YAML::Exception&) {
-      throw YAML::Exception{survey.last_scalar_, "a quote is not closed"};
+      throw YAML::Exception{check.last_scalar_, "a quote is not closed"};
     }
   }
 
@@ -52,36 +52,36 @@ class Survey final : public YAML::EventHandler {
   Mark last_scalar_;
 };
 
-// Text that is pasted from a web page has them, and they look like spaces.
-void complain_of_no_break_spaces(std::string_view yaml, Mistakes& mistakes) {
+// Text that is pasted from a web page often has no-break spaces, which look like ordinary ones.
+void report_no_break_spaces(std::string_view yaml, Diagnostics& diagnostics) {
   const std::size_t at = yaml.find("\xC2\xA0");
   if (at == std::string_view::npos) return;
   const auto line = static_cast<int>(std::ranges::count(yaml.substr(0, at), '\n')) + 1;
-  mistakes.add(line, "", "this line has a no-break space; type a plain one");
+  diagnostics.add(line, "", "this line has a no-break space; type a plain one");
 }
 
 }  // namespace
 
-YAML::Node parse_yaml(std::string yaml, Mistakes& mistakes) {
+YAML::Node parse_yaml(std::string yaml, Diagnostics& diagnostics) {
   if (yaml.find('\n') == std::string::npos) std::ranges::replace(yaml, '\r', '\n');  // yaml-cpp lacks this line break
   try {
-    Survey::check(yaml);
+    SyntaxCheck::check(yaml);
     std::vector<YAML::Node> documents = YAML::LoadAll(yaml);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() == 1) return documents.front();
     if (documents.empty()) {
-      mistakes.add(1, "", "the file is empty; it needs upstream, store and guards");
+      diagnostics.add(1, "", "the file is empty; it needs upstream, store and guards");
     } else {
-      mistakes.add(documents[1].Mark().line + 1, "", "a second YAML document begins here; remove the --- above it");
+      diagnostics.add(documents[1].Mark().line + 1, "", "a second YAML document begins here; remove the --- above it");
     }
   } catch (const YAML::Exception& error) {
-    complain_of_no_break_spaces(yaml, mistakes);
-    mistakes.add(error.mark.line + 1, "",
-                 fmt::format("this is not YAML ({}); indent with spaces, and put quotes around a value that has "
-                             "{{, [ or ': ' in it, or begins with *",
-                             error.msg));
+    report_no_break_spaces(yaml, diagnostics);
+    diagnostics.add(error.mark.line + 1, "",
+                    fmt::format("this is not YAML ({}); indent with spaces, and put quotes around a value that has "
+                                "{{, [ or ': ' in it, or begins with *",
+                                error.msg));
   }
-  mistakes.throw_if_any();
+  diagnostics.throw_if_any();
   return {};
 }
 

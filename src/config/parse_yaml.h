@@ -7,6 +7,6 @@
 namespace onceguard::config {
 
 // The file's one document. Throws ConfigError.
-YAML::Node parse_yaml(std::string yaml, Mistakes& mistakes);
+YAML::Node parse_yaml(std::string yaml, Diagnostics& diagnostics);
 
 }  // namespace onceguard::config

@@ -44,13 +44,13 @@ std::string parse_host(std::string_view text) {
 
 class GuardReader {
  public:
-  GuardReader(const Setting& map, const Surroundings& file) : section_{map}, file_{file} {}
+  GuardReader(const Setting& map, const FileContext& file) : section_{map}, file_{file} {}
 
   http::Guard read() {
     read_name();
     read_patterns();
     read_hosts();
-    read_terms();
+    read_policy();
     read_parts();
     read_ignore();
     read_release_on();
@@ -58,10 +58,10 @@ class GuardReader {
     section_.read("on_missing", guard_.on_missing, one_of<OnMissing>({"reject", "pass"}));
     section_.read("message", guard_.message, std::identity{});
     if (const auto replies = section_.find("replies")) guard_.replies = read_replies(*replies, mode_);
-    section_.read("enforce", guard_.terms.enforce, one_of<bool>({"false", "true"}));
+    section_.read("enforce", guard_.policy.enforce, one_of<bool>({"false", "true"}));
     read_token_route();
-    section_.refuse_the_rest();
-    if (mode_) warn_of_traps(guard_, section_, file_.has_trusted_proxies);
+    section_.refuse_unknown();
+    if (mode_) warn_of_risks(guard_, section_, file_.has_trusted_proxies);
     return std::move(guard_);
   }
 
@@ -70,8 +70,8 @@ class GuardReader {
   std::optional<Setting> find_if_mode(std::string_view name, bool also_window) {
     auto setting = section_.find(name);
     if (!setting || !mode_ || mode_ == Mode::replay || (also_window && mode_ == Mode::window)) return setting;
-    setting->complain(fmt::format("has a meaning only in mode {}; remove it, or change the mode",
-                                  also_window ? "window or replay" : "replay"));
+    setting->error(fmt::format("has a meaning only in mode {}; remove it, or change the mode",
+                               also_window ? "window or replay" : "replay"));
     return std::nullopt;
   }
 
@@ -111,19 +111,19 @@ class GuardReader {
       item.read([&](const std::string& text) { guard_.hosts.push_back(parse_host(text)); });
   }
 
-  void read_terms() {
-    core::Terms& terms = guard_.terms;
+  void read_policy() {
+    core::ClaimPolicy& policy = guard_.policy;
     if (section_.require("mode", "lock, window or replay"))
       section_.read("mode", mode_, one_of({"lock", "window", "replay"}, Mode::lock));
-    terms.mode = mode_.value_or(Mode::replay);
-    terms.ttl = core::default_ttl(terms.mode);
-    if (find_if_mode("ttl", true)) section_.read("ttl", terms.ttl, core::parse_positive_duration);
-    section_.read("lease", terms.lease, parse_lease);
-    section_.read("max_hold", terms.max_hold, core::parse_positive_duration);
-    section_.read("wait", terms.wait, core::parse_duration);
+    policy.mode = mode_.value_or(Mode::replay);
+    policy.ttl = core::default_ttl(policy.mode);
+    if (find_if_mode("ttl", true)) section_.read("ttl", policy.ttl, core::parse_positive_duration);
+    section_.read("lease", policy.lease, parse_lease);
+    section_.read("max_hold", policy.max_hold, core::parse_positive_duration);
+    section_.read("wait", policy.wait, core::parse_duration);
     if (find_if_mode("on_unknown", false))
-      section_.read("on_unknown", terms.on_unknown, one_of<OnUnknown>({"reject", "retry"}));
-    section_.read("on_store_error", terms.on_store_error, one_of<OnStoreError>({"reject", "pass"}));
+      section_.read("on_unknown", policy.on_unknown, one_of<OnUnknown>({"reject", "retry"}));
+    section_.read("on_store_error", policy.on_store_error, one_of<OnStoreError>({"reject", "pass"}));
   }
 
   [[nodiscard]] http::Part parse_part(std::string_view text) const {
@@ -145,19 +145,19 @@ class GuardReader {
   void read_part_list(const std::optional<Setting>& list, std::vector<http::Part>& parts) const {
     if (!list) return;
     parts.clear();
-    if (list->items().empty()) list->complain("is an empty list; write none to have no parts");
+    if (list->items().empty()) list->error("is an empty list; write none to have no parts");
     for (const Setting& item : list->items())
       item.read([&](const std::string& text) { parts.push_back(parse_part(text)); });
   }
 
   void read_parts() {
     if (const auto caller = section_.require("caller", "header.Authorization, or none if everyone shares the key")) {
-      if (caller->items().size() != 1) caller->complain("takes one part; write A|B for the first that is present");
+      if (caller->items().size() != 1) caller->error("takes one part; write A|B for the first that is present");
       for (const Setting& item : caller->items())
         item.read([&](const std::string& text) { guard_.caller = parse_part(text); });
     }
     const auto whole_request = parts_of({"method", "path", "query", "body"});
-    switch (guard_.terms.mode) {
+    switch (guard_.policy.mode) {
       case Mode::lock: guard_.key = parts_of({"method", "path"}); break;
       case Mode::window: guard_.key = whole_request; break;
       case Mode::replay:
@@ -201,7 +201,7 @@ class GuardReader {
     if (const auto list = find_if_mode("release_on", true)) {
       for (const Setting& item : list->items())
         item.read([&](const std::string& text) { guard_.release_on.emplace_back(text); });
-    } else if (guard_.terms.mode != Mode::lock) {
+    } else if (guard_.policy.mode != Mode::lock) {
       guard_.release_on.emplace_back("4xx");
     }
   }
@@ -213,7 +213,7 @@ class GuardReader {
     const auto can_be = [&](Source source) { return guard_.caller.uses(source); };
     if (guard_.replay_cookies &&
         std::ranges::any_of(std::array{Source::none, Source::client_ip, Source::host, Source::method}, can_be)) {
-      setting->complain(
+      setting->error(
           "would give one visitor's cookies to another, as caller can be the same for both; name only what a "
           "visitor alone has, such as cookie.session");
     }
@@ -222,10 +222,10 @@ class GuardReader {
   void read_token_route() {
     const auto route = find_if_mode("token_route", true);
     if (!route) return;
-    if (!section_.find("ttl") && mode_ == Mode::window) guard_.terms.ttl = std::chrono::hours{1};
-    if (!file_.has_secret) route->complain("needs a secret to sign tokens with; add `secret:` to the top of the file");
+    if (!section_.find("ttl") && mode_ == Mode::window) guard_.policy.ttl = std::chrono::hours{1};
+    if (!file_.has_secret) route->error("needs a secret to sign tokens with; add `secret:` to the top of the file");
     if (guard_.key.size() > 1 || (guard_.key.size() == 1 && guard_.key[0].alternatives[0].source < Source::header)) {
-      route->complain("needs a key of one part, which holds the token; write one like `key: form.token`");
+      route->error("needs a key of one part, which holds the token; write one like `key: form.token`");
     }
     route->read([&](const std::string& text) {
       const std::string_view spelled = core::trim(text);
@@ -238,15 +238,15 @@ class GuardReader {
   }
 
   Section section_;
-  Surroundings file_;
+  FileContext file_;
   http::Guard guard_;
-  // These stay unset after a mistake, so that it does not drag others behind it.
+  // These stay unset after an error, so that it causes no follow-up errors.
   std::optional<Mode> mode_;
   bool patterns_known_ = false;
 };
 
 }  // namespace
 
-http::Guard read_guard(const Setting& map, const Surroundings& file) { return GuardReader{map, file}.read(); }
+http::Guard read_guard(const Setting& map, const FileContext& file) { return GuardReader{map, file}.read(); }
 
 }  // namespace onceguard::config

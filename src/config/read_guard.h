@@ -8,13 +8,13 @@
 namespace onceguard::config {
 
 // What a guard may rely on from the rest of its file.
-struct Surroundings {
+struct FileContext {
   std::span<const http::Guard> earlier;
   bool has_secret = false;
   bool has_jwt = false;
   bool has_trusted_proxies = false;
 };
 
-http::Guard read_guard(const Setting& map, const Surroundings& file);
+http::Guard read_guard(const Setting& map, const FileContext& file);
 
 }  // namespace onceguard::config

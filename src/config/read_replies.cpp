@@ -41,7 +41,7 @@ http::CustomReply read_reply(const Setting& map) {
       header.read([&](const std::string& value) { add_header(reply.headers, header.name(), core::trim(value)); });
     }
   }
-  section.refuse_the_rest();
+  section.refuse_unknown();
   return reply;
 }
 
@@ -64,12 +64,12 @@ http::CustomReplies read_replies(const Setting& map, std::optional<Mode> mode) {
     const auto entry = section.find(to_string(outcome));
     if (!entry) continue;
     if (const auto only = only_mode_with(outcome); mode && only && only != mode) {
-      entry->complain(fmt::format("only a {} guard gives this outcome; remove it, or use replies.repeat",
-                                  only == Mode::window ? "window" : "replay"));
+      entry->error(fmt::format("only a {} guard gives this outcome; remove it, or use replies.repeat",
+                               only == Mode::window ? "window" : "replay"));
     }
     replies.by_outcome[outcome] = read_reply(*entry);
   }
-  section.refuse_the_rest();
+  section.refuse_unknown();
   return replies;
 }
 

@@ -18,7 +18,7 @@ void read_jwt(const Setting& map, const std::filesystem::path& folder, http::Rul
   Section section{map};
   const auto secret = section.find("secret");
   if (map.is_map() && secret.has_value() == section.find("public_key").has_value()) {
-    map.complain("takes one key; write either `secret:` or `public_key:` under it");
+    map.error("takes one key; write either `secret:` or `public_key:` under it");
   }
   section.read("secret", rules.jwt, [&](const std::string& text) {
     if (text.size() < 32) secret->warn("is under 32 bytes, so anyone who has one token can guess it and sign others");
@@ -27,7 +27,7 @@ void read_jwt(const Setting& map, const std::filesystem::path& folder, http::Rul
   section.read("public_key", rules.jwt,
                [&](const std::string& name) { return http::JwtVerifier::from_pem(read_file(folder / name)); });
   section.read("leeway", rules.jwt_leeway, core::parse_duration);
-  section.refuse_the_rest();
+  section.refuse_unknown();
 }
 
 template <class Item, class Parse>
@@ -52,11 +52,11 @@ http::Rules read_rules(Section& file, const std::filesystem::path& folder) {
   const auto guards = file.require("guards", "[{name: orders, match: POST /orders, mode: window, caller: client_ip}]");
   if (!guards) return rules;
   for (const Setting& guard : guards->items()) {
-    const Surroundings surroundings{.earlier = rules.guards,
-                                    .has_secret = file.find("secret").has_value(),
-                                    .has_jwt = jwt.has_value(),
-                                    .has_trusted_proxies = !rules.trusted_proxies.empty()};
-    rules.guards.push_back(read_guard(guard, surroundings));
+    const FileContext context{.earlier = rules.guards,
+                              .has_secret = file.find("secret").has_value(),
+                              .has_jwt = jwt.has_value(),
+                              .has_trusted_proxies = !rules.trusted_proxies.empty()};
+    rules.guards.push_back(read_guard(guard, context));
   }
   return rules;
 }

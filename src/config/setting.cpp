@@ -51,7 +51,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-std::string mend_for_unknown(const std::string& name, const std::vector<std::string>& known) {
+std::string suggestion_for_unknown(const std::string& name, const std::vector<std::string>& known) {
   const std::string head = name.substr(0, name.find('.'));
   if (head != name && std::ranges::find(known, head) != known.end()) {
     return fmt::format("nest it, as in `{}: {{{}: ...}}`", head, name.substr(head.size() + 1));
@@ -64,16 +64,16 @@ std::string mend_for_unknown(const std::string& name, const std::vector<std::str
 
 }  // namespace
 
-Setting::Setting(const YAML::Node& node, std::string name, std::string path, int line, Mistakes& mistakes)
+Setting::Setting(const YAML::Node& node, std::string name, std::string path, int line, Diagnostics& diagnostics)
     : node_{std::make_shared<YAML::Node>(node)},
       name_{std::move(name)},
       path_{std::move(path)},
       line_{line},
-      mistakes_{&mistakes} {}
+      diagnostics_{&diagnostics} {}
 
 bool Setting::is_map() const { return node_->IsMap(); }
 
-void Setting::complain(std::string_view message) const { mistakes_->add(line_, path_, message); }
+void Setting::error(std::string_view message) const { diagnostics_->add(line_, path_, message); }
 
 void Setting::read(const std::function<void(const std::string&)>& use) const {
   try {
@@ -83,8 +83,8 @@ void Setting::read(const std::function<void(const std::string&)>& use) const {
     const std::string text = with_variables(node_->Scalar());
     if (!http::is_utf8(text)) throw core::BadValue{"is not UTF-8 text; save the file as UTF-8"};
     use(text);
-  } catch (const core::BadValue& error) {
-    complain(error.what());
+  } catch (const core::BadValue& bad_value) {
+    error(bad_value.what());
   }
 }
 
@@ -92,19 +92,19 @@ std::vector<Setting> Setting::items() const {
   if (!node_->IsSequence()) return {*this};
   std::vector<Setting> items;
   for (const YAML::Node& item : *node_)
-    items.emplace_back(item, name_, path_, item.IsNull() ? line_ : item.Mark().line + 1, *mistakes_);
+    items.emplace_back(item, name_, path_, item.IsNull() ? line_ : item.Mark().line + 1, *diagnostics_);
   return items;
 }
 
 std::vector<Setting> Setting::some_items() const {
-  if (node_->IsSequence() && node_->size() == 0) complain("is an empty list; give it at least one entry");
+  if (node_->IsSequence() && node_->size() == 0) error("is an empty list; give it at least one entry");
   return items();
 }
 
 std::vector<Setting> Setting::entries() const {
   std::vector<Setting> entries;
   if (!is_map()) {
-    complain("needs `name: value` lines here; check the indentation, and the space after each colon");
+    error("needs `name: value` lines here; check the indentation, and the space after each colon");
     return entries;
   }
   // A guard's settings go by their own names: their line says which guard.
@@ -114,13 +114,13 @@ std::vector<Setting> Setting::entries() const {
     const std::string name = entry.first.IsScalar() ? entry.first.Scalar() : "?";
     // With no space after its colon, a setting's value is read as part of its name. That may be a secret.
     const std::size_t end = name.find_first_of(":=");
-    Setting setting{entry.second, name, prefix + name.substr(0, end), entry.first.Mark().line + 1, *mistakes_};
+    Setting setting{entry.second, name, prefix + name.substr(0, end), entry.first.Mark().line + 1, *diagnostics_};
     if (end != std::string::npos) {
-      setting.complain("needs a colon and a space before its value");
+      setting.error("needs a colon and a space before its value");
     } else if (seen.insert(core::lower(name)).second) {
       entries.push_back(std::move(setting));
     } else {
-      setting.complain("is set twice; keep one");
+      setting.error("is set twice; keep one");
     }
   }
   return entries;
@@ -136,19 +136,19 @@ std::optional<Setting> Section::find(std::string_view name) {
 
 std::optional<Setting> Section::require(std::string_view name, std::string_view example) {
   auto setting = find(name);
-  if (!setting && map_.is_map()) map_.complain(fmt::format("{0} is required; add `{0}: {1}`", name, example));
+  if (!setting && map_.is_map()) map_.error(fmt::format("{0} is required; add `{0}: {1}`", name, example));
   return setting;
 }
 
 void Section::refuse(std::string_view name, std::string_view why) {
-  if (const auto setting = find(name)) setting->complain(why);
+  if (const auto setting = find(name)) setting->error(why);
 }
 
-void Section::refuse_the_rest() const {
+void Section::refuse_unknown() const {
   for (const Setting& entry : entries_) {
     const std::string name = core::lower(entry.name());
     if (std::ranges::find(known_, name) == known_.end())
-      entry.complain("is not a setting; " + mend_for_unknown(name, known_));
+      entry.error("is not a setting; " + suggestion_for_unknown(name, known_));
   }
 }
 

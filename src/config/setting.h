@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "config/mistakes.h"
+#include "config/diagnostics.h"
 #include "core/units.h"
 
 namespace YAML {  // NOLINT(readability-identifier-naming)
@@ -21,13 +21,13 @@ namespace onceguard::config {
 // so that one run reports them all.
 class Setting {
  public:
-  Setting(const YAML::Node& node, std::string name, std::string path, int line, Mistakes& mistakes);
+  Setting(const YAML::Node& node, std::string name, std::string path, int line, Diagnostics& diagnostics);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_map() const;
-  void complain(std::string_view message) const;
+  void error(std::string_view message) const;
   // For what is legal, and dangerous.
-  void warn(std::string_view message) const { mistakes_->warn(line_, path_, message); }
+  void warn(std::string_view message) const { diagnostics_->warn(line_, path_, message); }
 
   // Gives `use` the value, with `${NAME}` filled in. `use` may throw core::BadValue.
   void read(const std::function<void(const std::string&)>& use) const;
@@ -45,7 +45,7 @@ class Setting {
   std::string name_;
   std::string path_;  // `timeouts.client`
   int line_;
-  Mistakes* mistakes_;
+  Diagnostics* diagnostics_;
 };
 
 // A map of settings with known names.
@@ -54,7 +54,7 @@ class Section {
   explicit Section(const Setting& map) : map_{map}, entries_{map.entries()} {}
 
   std::optional<Setting> find(std::string_view name);
-  // `example` completes the mend: "add `name: example`".
+  // `example` completes the message: "add `name: example`".
   std::optional<Setting> require(std::string_view name, std::string_view example);
 
   // Stores `parse` of the setting's text in `target`, if the setting is there.
@@ -66,8 +66,8 @@ class Section {
   // The setting is known, but may not stand here.
   void refuse(std::string_view name, std::string_view why);
 
-  // Call last: complains of each entry that nobody asked for.
-  void refuse_the_rest() const;
+  // Call last. It reports each entry that was never looked up as an unknown setting.
+  void refuse_unknown() const;
 
  private:
   Setting map_;

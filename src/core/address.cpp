@@ -19,7 +19,7 @@ bool is_ip_address(int family, const std::string& host) {
 bool is_host(const std::string& host, bool bracketed) {
   const auto has_only = [&](std::string_view allowed) { return host.find_first_not_of(allowed) == std::string::npos; };
   if (bracketed) return has_only("0123456789abcdef:.") && is_ip_address(AF_INET6, host);
-  // No name looks like this, and a resolver would read a lone port as an address.
+  // Only an IPv4 address looks like this. A resolver would take a bare port number for one.
   if (has_only("0123456789.")) return is_ip_address(AF_INET, host);
   return has_only("0123456789abcdefghijklmnopqrstuvwxyz.-_");
 }

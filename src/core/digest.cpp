@@ -20,7 +20,7 @@ class Sha256 {
 
   void add(std::string_view bytes) { check(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size())); }
 
-  // Behind its length, so that no two lists of parts run together into the same bytes.
+  // Each part is prefixed with its length, so that different lists of parts never give the same bytes.
   void add_part(std::string_view part) {
     add(view_of(to_big_endian<4>(part.size())));
     add(part);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/pinned.h"
+#include "core/non_movable.h"
 #include "onceguard/basics.h"
 
 namespace onceguard::core {
@@ -9,7 +9,7 @@ using onceguard::Level;
 using onceguard::LogLine;
 
 // Written to from every loop, so it must be thread-safe and must not block.
-class Log : Pinned {
+class Log : NonMovable {
  public:
   virtual ~Log() = default;
   virtual void write(const LogLine& line) = 0;

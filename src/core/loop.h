@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "core/pinned.h"
+#include "core/non_movable.h"
 #include "core/time.h"
 
 namespace onceguard::core {
@@ -15,7 +15,7 @@ class Timer;
 
 // The runtime's only source of time and turns, so that a test can put it on a virtual clock.
 // Whatever belongs to a loop is used from the loop's thread alone.
-class Loop : Pinned {
+class Loop : NonMovable {
  public:
   virtual ~Loop() = default;
 
@@ -37,7 +37,7 @@ class Loop : Pinned {
 };
 
 // Calls its task once for each set(), unless it is set again, cancelled or destroyed first. The task may destroy it.
-class Timer : Pinned {
+class Timer : NonMovable {
  public:
   Timer(Loop& loop, Task task) : loop_{loop}, task_{std::move(task)} {}
   ~Timer() { cancel(); }

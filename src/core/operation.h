@@ -26,7 +26,7 @@ enum class Verb : std::uint8_t {
   complete = 3,  // the work is done
   release = 4,   // the work was not done
   abandon = 5,   // the work may or may not have been done
-  // An operator's. The last two name the owner that `inspect` found, so a stray copy cannot touch a successor.
+  // For operators. The last two name the owner that `inspect` found, so a delayed one cannot change a later claim.
   inspect = 6,
   evict = 7,    // frees the key, whatever its state
   resolve = 8,  // gives an unknown replay key its reply
@@ -44,8 +44,8 @@ struct Operation {
   std::optional<Digest> legacy_fingerprint;  // also matches, in a record that version 0.1 wrote
   bool retry_unknown = false;
   bool will_wait = false;  // if refused as in progress, asks to have the holder's settlement announced
-  // Set by a store whose messages can be delayed. A claim that arrives later is refused, so it cannot land behind its
-  // own release and decay into an unknown key.
+  // Set by a store whose messages can be delayed. A claim that arrives later is refused. Otherwise it could arrive
+  // after its own release, and leave its key unknown.
   std::optional<StoreTime> deadline;
   SharedBytes reply;  // to complete a replay key with; null if it could not be kept
 };
@@ -83,6 +83,7 @@ struct Answer {
   SharedBytes reply;                         // replayed
   std::shared_ptr<const Snapshot> snapshot;  // inspect
   std::string error;
+  bool no_room = false;     // the error is that the store is full
   bool overloaded = false;  // the error is this process's own backlog, not a fault of the store
   // After an error: set if the operation may have been applied all the same, or may yet be until this moment.
   std::optional<Instant> in_doubt_until;

@@ -8,9 +8,9 @@
 
 namespace onceguard::core {
 
-// One loop's way into a store. Its callbacks run on that loop, never inside the call that set them, and not at all
+// One loop's connection to a store. Its callbacks run on that loop, never inside the call that set them, and not at all
 // once the session is destroyed.
-class StoreSession : Pinned {
+class StoreSession : NonMovable {
  public:
   using AnswerHandler = std::function<void(Answer)>;
 

@@ -8,7 +8,7 @@
 
 namespace onceguard::core {
 
-// A setting's text cannot be used. The message says why, and how to mend it.
+// A setting's text cannot be used. The message says why, and how to fix it.
 class BadValue : public std::invalid_argument {
  public:
   using std::invalid_argument::invalid_argument;

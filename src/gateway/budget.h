@@ -3,19 +3,19 @@
 #include <atomic>
 #include <cstddef>
 
-#include "core/pinned.h"
+#include "core/non_movable.h"
 #include "core/units.h"
 
 namespace onceguard::gateway {
 
 // A limit that all loops share: on bytes, connections or requests. Thread-safe.
-class Budget : core::Pinned {
+class Budget : core::NonMovable {
  public:
   // One holder's part of it.
-  class Share : core::Pinned {
+  class Reservation : core::NonMovable {
    public:
-    explicit Share(Budget& budget) : budget_{budget} {}
-    ~Share() { resize(0); }
+    explicit Reservation(Budget& budget) : budget_{budget} {}
+    ~Reservation() { resize(0); }
 
     // False, with nothing changed, if that would go more than `excess` past the limit. Shrinking always works.
     bool resize(std::size_t size, std::size_t excess = 0) {

@@ -4,29 +4,29 @@
 
 #include "config/settings.h"
 #include "gateway/budgets.h"
-#include "gateway/figures.h"
 #include "gateway/replay_sender.h"
+#include "gateway/stats.h"
 #include "gateway/upstream_pool.h"
-#include "net/side_threads.h"
+#include "net/thread_pool.h"
 #include "runtime/engine.h"
 
 namespace onceguard::gateway {
 
 // What all loops share.
-struct Shared {
+struct SharedContext {
   const config::Settings& settings;
   core::Log& log;
   Budgets& budgets;
-  net::SideThreads& side_threads;
+  net::ThreadPool& thread_pool;
 };
 
 // What the connections of one loop work with.
-struct Context : Shared {
+struct LoopContext : SharedContext {
   net::EventLoop& loop;
   runtime::Engine& engine;
   UpstreamPool& upstreams;
   ReplayMemory& replay_memory;
-  Latencies& upstream_latency;
+  LatencyHistogram& upstream_latency;
   std::shared_ptr<const http::Rules> rules;  // a request keeps those that it began with
   bool draining = false;
 };

@@ -27,7 +27,7 @@ constexpr std::size_t usual_head_size = 256;
 template <bool IsRequest>
 class Parser final : public beast::http::basic_parser<IsRequest> {
  public:
-  explicit Parser(Head& head) : head_{head} {
+  explicit Parser(MessageHead& head) : head_{head} {
     this->body_limit(boost::none);
     this->header_limit(std::numeric_limits<std::uint32_t>::max());
   }
@@ -87,7 +87,7 @@ class Parser final : public beast::http::basic_parser<IsRequest> {
   void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/, Error& /*error*/) override {}
   void on_finish_impl(Error& /*error*/) override {}
 
-  Head& head_;
+  MessageHead& head_;
   bool head_done_ = false;
   bool may_name_headers_ = false;
 };
@@ -95,7 +95,7 @@ class Parser final : public beast::http::basic_parser<IsRequest> {
 }  // namespace
 
 struct MessageReader::Parsers {
-  explicit Parsers(Head& head) : current{std::in_place_index<0>, head} {}
+  explicit Parsers(MessageHead& head) : current{std::in_place_index<0>, head} {}
 
   std::size_t put(std::string_view input, std::string* body, Error& error) {
     return std::visit(

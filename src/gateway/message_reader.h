@@ -12,7 +12,7 @@
 namespace onceguard::gateway {
 
 // The head of a request or of a reply.
-struct Head {
+struct MessageHead {
   std::string method;
   std::string target;
   unsigned status = 0;
@@ -48,8 +48,8 @@ class MessageReader {
   [[nodiscard]] bool failed() const { return state_ > State::complete; }
   // Why it is malformed. It never quotes the message.
   [[nodiscard]] const std::string& fault() const { return fault_; }
-  Head& head() { return head_; }
-  [[nodiscard]] const Head& head() const { return head_; }
+  MessageHead& head() { return head_; }
+  [[nodiscard]] const MessageHead& head() const { return head_; }
 
  private:
   struct Parsers;
@@ -63,7 +63,7 @@ class MessageReader {
   Expect expect_ = Expect::request;
   State state_ = State::head;
   std::size_t searched_ = 0;
-  Head head_;
+  MessageHead head_;
   std::string fault_;
 };
 

@@ -6,12 +6,12 @@
 #include <string_view>
 
 #include "gateway/budget.h"
-#include "gateway/client_link.h"
+#include "gateway/client_connection.h"
 
 namespace onceguard::gateway {
 
 // Counts each stored reply that one loop is sending against `limits.buffered`: once, however many clients get it.
-class ReplayMemory : core::Pinned {
+class ReplayMemory : core::NonMovable {
  public:
   explicit ReplayMemory(Budget& budget) : budget_{budget} {}
 
@@ -32,7 +32,7 @@ class ReplaySender {
       : rest_{body}, reservation_{std::move(reservation)} {}
 
   // True once there is nothing more to send.
-  bool advance(ClientLink& client);
+  bool advance(ClientConnection& client);
 
  private:
   std::string_view rest_;

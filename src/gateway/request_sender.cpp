@@ -1,6 +1,6 @@
 #include "gateway/request_sender.h"
 
-#include "gateway/wire.h"
+#include "gateway/message_writer.h"
 #include "http/target.h"
 
 namespace onceguard::gateway {
@@ -33,8 +33,8 @@ void append_forwarding_headers(std::string& out, const http::Request& request, b
 }  // namespace
 
 void RequestSender::begin(net::Stream& upstream, bool keep_alive) {
-  const http::Request& request = passage_.request();
-  const Head& head = client_.head();
+  const http::Request& request = guarded_.request();
+  const MessageHead& head = client_.head();
   whole_ = client_.body_complete();
   chunked_ = head.chunked && !whole_;
 
@@ -54,12 +54,12 @@ void RequestSender::begin(net::Stream& upstream, bool keep_alive) {
     append_header(out, "Content-Length", head.length.value_or(request.body.size()));
   }
   out += "\r\n";
-  // A usual head waits for the body, so that both go in one write.
+  // A small head is sent together with the body, in one write.
   if (upstream.unsent() > net::Stream::window) upstream.flush();
 }
 
 void RequestSender::append_headers(std::string& out) const {
-  const http::Request& request = passage_.request();
+  const http::Request& request = guarded_.request();
   const std::string_view authority = http::split_target(request.target).authority;
   if (!authority.empty()) {
     append_header(out, "Host", authority);
@@ -69,32 +69,32 @@ void RequestSender::append_headers(std::string& out) const {
     append_header(out, "Host", to_string(context_.settings.upstream.address));
   }
 
-  const bool reads_reply = passage_.needs_whole_reply();
+  const bool reads_reply = guarded_.needs_whole_reply();
   for (const http::Header& header : request.headers) {
     const bool replaced = header.is("Host") || is_forwarding_header(header.name) ||
                           http::is_onceguard_header(header.name) || (reads_reply && header.is("Accept-Encoding")) ||
                           (whole_ && header.is("Expect"));
     if (!replaced) append_header(out, header.name, header.value);
   }
-  append_forwarding_headers(out, request, http::is_trusted(request.peer_ip, passage_.rules().trusted_proxies));
+  append_forwarding_headers(out, request, http::is_trusted(request.peer_ip, guarded_.rules().trusted_proxies));
   if (reads_reply) append_header(out, "Accept-Encoding", "identity");
-  if (passage_.holds_claims()) {
-    append_header(out, "Onceguard-Fence", passage_.fence());
-    append_header(out, "Onceguard-Key", passage_.key());
+  if (const runtime::ClaimMachine* claim = guarded_.innermost_claim()) {
+    append_header(out, "Onceguard-Fence", claim->fence());
+    append_header(out, "Onceguard-Key", claim->key());
   }
 }
 
 void RequestSender::advance(net::Stream& upstream) {
   client_.pause_body();
   for (bool has_more = true; has_more && !done_ && !upstream.failed() && upstream.unsent() <= net::Stream::window;) {
-    has_more = held_sent_ < passage_.request().body.size();
+    has_more = held_sent_ < guarded_.request().body.size();
     fill(upstream);
     upstream.flush();
   }
 }
 
 void RequestSender::fill(net::Stream& upstream) {
-  std::string& held = passage_.request().body;
+  std::string& held = guarded_.request().body;
   const std::string_view piece = std::string_view{held}.substr(held_sent_, net::Stream::window);
   append_body(upstream.output(), piece, chunked_);
   held_sent_ += piece.size();
@@ -103,7 +103,7 @@ void RequestSender::fill(net::Stream& upstream) {
   std::string{}.swap(held);
 
   std::string arrived;
-  client_.read_body(arrived, passage_.holds_claims() && passage_.enforces() ? min_rate_under_lock : 0);
+  client_.read_body(arrived, guarded_.innermost_claim() != nullptr && guarded_.enforces() ? min_rate_under_lock : 0);
   append_body(upstream.output(), arrived, chunked_);
   done_ = client_.body_complete();
   if (done_ && chunked_) upstream.output() += last_chunk;

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <string>
 
-#include "gateway/client_link.h"
+#include "gateway/client_connection.h"
 #include "gateway/context.h"
-#include "http/passage.h"
+#include "http/guarded_request.h"
 
 namespace onceguard::gateway {
 
@@ -13,8 +13,8 @@ namespace onceguard::gateway {
 // sends, no faster than the upstream reads.
 class RequestSender {
  public:
-  RequestSender(const Context& context, ClientLink& client, http::Passage& passage)
-      : context_{context}, client_{client}, passage_{passage} {}
+  RequestSender(const LoopContext& context, ClientConnection& client, http::GuardedRequest& guarded)
+      : context_{context}, client_{client}, guarded_{guarded} {}
 
   void begin(net::Stream& upstream, bool keep_alive);
   void advance(net::Stream& upstream);
@@ -22,15 +22,15 @@ class RequestSender {
   // All of it is in the stream, if not yet on the wire.
   [[nodiscard]] bool done() const { return done_; }
   // The client went away before it had sent the whole body.
-  [[nodiscard]] bool cut_short() const { return !client_.body_complete() && !client_.listening(); }
+  [[nodiscard]] bool cut_short() const { return !client_.body_complete() && !client_.wants_reply(); }
 
  private:
   void append_headers(std::string& out) const;
   void fill(net::Stream& upstream);
 
-  const Context& context_;
-  ClientLink& client_;
-  http::Passage& passage_;
+  const LoopContext& context_;
+  ClientConnection& client_;
+  http::GuardedRequest& guarded_;
   std::size_t held_sent_ = 0;
   bool whole_ = false;
   bool chunked_ = false;

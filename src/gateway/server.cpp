@@ -24,38 +24,38 @@ Server::Server(net::EventLoop& loop, config::Settings settings, core::Log& log, 
       store_{stores::make_store(settings_.store)},
       budgets_{settings_.limits, settings_.threads.value_or(cpus_allowed())},
       drain_timeout_{loop, [this] { on_drain_timeout(); }} {
-  // First, so that a port in use is the only thing that is said.
+  // First, so that the error for a port in use comes before any other log line.
   listener_.emplace(loop, settings_.listen, log);
 
   const std::size_t threads = settings_.threads.value_or(cpus_allowed());
-  const Shared shared{settings_, log, budgets_, side_threads_.emplace(std::min(threads, cpus_allowed()))};
-  std::vector<net::Listener::Taker> takers;
+  const SharedContext shared{settings_, log, budgets_, thread_pool_.emplace(std::min(threads, cpus_allowed()))};
+  std::vector<net::Listener::Target> targets;
   for (std::size_t i = 0; i < threads; ++i) {
     Worker& worker =
         *workers_.emplace_back(std::make_unique<Worker>(shared, *store_, [&loop, on_error] { loop.post(on_error); }));
-    takers.push_back({&worker.loop(), [&worker](net::Stream stream, std::string_view peer_ip) {
-                        worker.adopt(std::move(stream), peer_ip);
-                      }});
+    targets.push_back({&worker.loop(), [&worker](net::Stream stream, std::string_view peer_ip) {
+                         worker.adopt(std::move(stream), peer_ip);
+                       }});
   }
-  listener_->deal_to(std::move(takers));
+  listener_->start(std::move(targets));
 }
 
 // Nothing may be running when the workers' requests are destroyed.
 Server::~Server() {
   listener_.reset();
   for (const auto& worker : workers_) worker->stop();
-  side_threads_.reset();
+  thread_pool_.reset();
 }
 
 void Server::use(const http::Rules& rules) {
   for (const auto& worker : workers_) worker->use(rules);
 }
 
-void Server::report(std::function<void(const Figures&)> take) {
+void Server::report(std::function<void(const Stats&)> take) {
   struct Sum {
-    Figures figures;
+    Stats stats;
     std::size_t awaited = 0;
-    std::function<void(const Figures&)> take;
+    std::function<void(const Stats&)> take;
   };
   const auto sum = std::make_shared<Sum>(Sum{{.bytes_held = budgets_.buffered.used(),
                                               .connections = budgets_.connections.used(),
@@ -63,10 +63,10 @@ void Server::report(std::function<void(const Figures&)> take) {
                                              workers_.size(),
                                              std::move(take)});
   for (const auto& worker : workers_) {
-    worker->report([this, sum](Figures figures) {
-      loop_.post([sum, figures = std::move(figures)] {
-        sum->figures += figures;
-        if (--sum->awaited == 0) std::exchange(sum->take, nullptr)(sum->figures);
+    worker->report([this, sum](Stats stats) {
+      loop_.post([sum, stats = std::move(stats)] {
+        sum->stats += stats;
+        if (--sum->awaited == 0) std::exchange(sum->take, nullptr)(sum->stats);
       });
     });
   }

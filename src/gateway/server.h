@@ -6,9 +6,9 @@
 
 #include "config/settings.h"
 #include "gateway/budgets.h"
-#include "gateway/figures.h"
+#include "gateway/stats.h"
 #include "net/listener.h"
-#include "net/side_threads.h"
+#include "net/thread_pool.h"
 #include "stores/store.h"
 
 namespace onceguard::gateway {
@@ -16,7 +16,7 @@ namespace onceguard::gateway {
 class Worker;
 
 // The running gateway. It accepts on `loop`, and is used from that loop's thread.
-class Server : core::Pinned {
+class Server : core::NonMovable {
  public:
   // Throws std::runtime_error, with one line for the user, if it cannot start.
   // Calls `on_error` when an exception has reached a worker's loop.
@@ -30,7 +30,7 @@ class Server : core::Pinned {
 
   void use(const http::Rules& rules);
   // The sum over all loops.
-  void report(std::function<void(const Figures&)> take);
+  void report(std::function<void(const Stats&)> take);
 
   // Stops listening, and calls `done` once running work has finished and is settled, or `timeout` is over.
   // A second call can only shorten the timeout.
@@ -46,7 +46,7 @@ class Server : core::Pinned {
   std::unique_ptr<stores::Store> store_;
   Budgets budgets_;
   std::vector<std::unique_ptr<Worker>> workers_;
-  std::optional<net::SideThreads> side_threads_;
+  std::optional<net::ThreadPool> thread_pool_;
   std::optional<net::Listener> listener_;
   std::size_t workers_draining_ = 0;
   core::Task on_drained_;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "gateway/patience.h"
+#include "gateway/idle_timer.h"
 #include "net/stream.h"
 
 namespace onceguard::gateway {
 
-// Carries bytes both ways after a WebSocket upgrade. It may idle for as long as both peers like.
-class Tunnel : core::Pinned {
+// Copies bytes both ways after a WebSocket upgrade. It may idle for as long as both peers like.
+class Tunnel : core::NonMovable {
  public:
   // `stall_limit` is for a peer that does not read, or does not close after the other has.
   Tunnel(net::Stream client, net::Stream upstream, core::Loop& loop, core::Duration stall_limit,
@@ -18,16 +18,16 @@ class Tunnel : core::Pinned {
  private:
   struct End {
     net::Stream stream;
-    bool told_of_end = false;
+    bool end_sent = false;
   };
 
-  static void carry(net::Stream& from, End& to);
+  static void copy(net::Stream& from, End& to);
 
   End client_;
   End upstream_;
   core::Duration stall_limit_;
   bool stalled_ = false;
-  Patience patience_;
+  IdleTimer idle_timer_;
 };
 
 }  // namespace onceguard::gateway

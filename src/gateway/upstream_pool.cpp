@@ -9,22 +9,23 @@ namespace {
 constexpr core::Duration longest_idle = std::chrono::milliseconds{900};
 constexpr core::Duration longest_close = std::chrono::milliseconds{20};
 
-bool is_quiet(const UpstreamLink& link) {
-  return !link.stream.ended() && !link.stream.failed() && link.stream.input().empty() && link.stream.unsent() == 0;
+bool is_quiet(const UpstreamConnection& connection) {
+  return !connection.stream.ended() && !connection.stream.failed() && connection.stream.input().empty() &&
+         connection.stream.unsent() == 0;
 }
 
 }  // namespace
 
-UpstreamLink::UpstreamLink(net::Stream connection, core::Loop& loop, std::size_t head_limit)
+UpstreamConnection::UpstreamConnection(net::Stream connection, core::Loop& loop, std::size_t head_limit)
     : stream{std::move(connection)},
       reader{MessageReader::Expect::reply, head_limit},
-      patience{loop, [this] {
-                 timed_out = true;
-                 core::Task{on_change}();
-               }} {
+      idle_timer{loop, [this] {
+                   timed_out = true;
+                   core::Task{on_change}();
+                 }} {
   stream.read_ahead(std::max(net::Stream::window, head_limit));
   stream.on_change([this] {
-    if (const core::Task task = on_change) task();  // a copy, as it may destroy this link
+    if (const core::Task task = on_change) task();  // a copy, as it may destroy this connection
   });
 }
 
@@ -35,40 +36,40 @@ UpstreamPool::UpstreamPool(net::EventLoop& loop, const config::Settings& setting
       dialer_{loop, settings.upstream.address, settings.upstream.tls},
       sweep_{loop, [this] { close_stale(); }} {}
 
-std::unique_ptr<UpstreamLink> UpstreamPool::take(core::Task on_change) {
-  std::unique_ptr<UpstreamLink> link;
-  while (!link && !idle_.empty()) {
-    link = std::move(idle_.back());
+std::unique_ptr<UpstreamConnection> UpstreamPool::take(core::Task on_change) {
+  std::unique_ptr<UpstreamConnection> connection;
+  while (!connection && !idle_.empty()) {
+    connection = std::move(idle_.back());
     idle_.pop_back();
-    if (!is_quiet(*link) || loop_.now() - link->idle_since >= longest_idle) link.reset();
+    if (!is_quiet(*connection) || loop_.now() - connection->idle_since >= longest_idle) connection.reset();
   }
-  if (!link) return open(std::move(on_change));
-  link->on_change = std::move(on_change);
-  return link;
+  if (!connection) return open(std::move(on_change));
+  connection->on_change = std::move(on_change);
+  return connection;
 }
 
-std::unique_ptr<UpstreamLink> UpstreamPool::open(core::Task on_change) {
-  auto link = std::make_unique<UpstreamLink>(dialer_.dial(), loop_, head_limit_);
-  link->on_change = std::move(on_change);
-  return link;
+std::unique_ptr<UpstreamConnection> UpstreamPool::open(core::Task on_change) {
+  auto connection = std::make_unique<UpstreamConnection>(dialer_.dial(), loop_, head_limit_);
+  connection->on_change = std::move(on_change);
+  return connection;
 }
 
-void UpstreamPool::await_close(std::unique_ptr<UpstreamLink> link) {
-  if (!is_quiet(*link)) return;
-  link->patience.rest();
-  link->patience.wait(longest_close, 0);
-  const auto place = closing_.insert(closing_.end(), std::move(link));
+void UpstreamPool::await_close(std::unique_ptr<UpstreamConnection> connection) {
+  if (!is_quiet(*connection)) return;
+  connection->idle_timer.cancel();
+  connection->idle_timer.arm(longest_close, 0);
+  const auto place = closing_.insert(closing_.end(), std::move(connection));
   (*place)->on_change = [this, place] { closing_.erase(place); };
 }
 
-void UpstreamPool::put_back(std::unique_ptr<UpstreamLink> link) {
-  if (!is_quiet(*link)) return;
-  link->on_change = nullptr;
-  link->patience.rest();
-  link->timed_out = false;
-  link->idle_since = loop_.now();
-  sweep_.set_by(link->idle_since + longest_idle);
-  idle_.push_back(std::move(link));
+void UpstreamPool::put_back(std::unique_ptr<UpstreamConnection> connection) {
+  if (!is_quiet(*connection)) return;
+  connection->on_change = nullptr;
+  connection->idle_timer.cancel();
+  connection->timed_out = false;
+  connection->idle_since = loop_.now();
+  sweep_.set_by(connection->idle_since + longest_idle);
+  idle_.push_back(std::move(connection));
 }
 
 void UpstreamPool::close_stale() {

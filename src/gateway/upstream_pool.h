@@ -5,19 +5,19 @@
 #include <memory>
 
 #include "config/settings.h"
+#include "gateway/idle_timer.h"
 #include "gateway/message_reader.h"
-#include "gateway/patience.h"
 #include "net/dialer.h"
 
 namespace onceguard::gateway {
 
 // One connection to the upstream.
-struct UpstreamLink : core::Pinned {
-  UpstreamLink(net::Stream connection, core::Loop& loop, std::size_t head_limit);
+struct UpstreamConnection : core::NonMovable {
+  UpstreamConnection(net::Stream connection, core::Loop& loop, std::size_t head_limit);
 
   net::Stream stream;
   MessageReader reader;
-  Patience patience;
+  IdleTimer idle_timer;
   bool timed_out = false;
   core::Instant idle_since;
   core::Task on_change;
@@ -25,17 +25,18 @@ struct UpstreamLink : core::Pinned {
 
 // One loop's idle connections. None is used again after a second: the longer one idles, the likelier it is that the
 // upstream closes it just as a request goes out, and such a request cannot be sent again.
-class UpstreamPool : core::Pinned {
+class UpstreamPool : core::NonMovable {
  public:
   UpstreamPool(net::EventLoop& loop, const config::Settings& settings);
 
   // A new one is still connecting.
-  std::unique_ptr<UpstreamLink> take(core::Task on_change);
-  std::unique_ptr<UpstreamLink> open(core::Task on_change);
-  // Gives the upstream a moment to close first. The side that does keeps its port for a minute, and we would run out.
-  void await_close(std::unique_ptr<UpstreamLink> link);
-  // For a link that is between two exchanges.
-  void put_back(std::unique_ptr<UpstreamLink> link);
+  std::unique_ptr<UpstreamConnection> take(core::Task on_change);
+  std::unique_ptr<UpstreamConnection> open(core::Task on_change);
+  // Lets the upstream close first. The side that closes first keeps its port in TIME_WAIT, and we would run out of
+  // ports.
+  void await_close(std::unique_ptr<UpstreamConnection> connection);
+  // For a connection that is between two requests.
+  void put_back(std::unique_ptr<UpstreamConnection> connection);
 
  private:
   void close_stale();
@@ -43,8 +44,8 @@ class UpstreamPool : core::Pinned {
   net::EventLoop& loop_;
   std::size_t head_limit_;
   net::Dialer dialer_;
-  std::deque<std::unique_ptr<UpstreamLink>> idle_;  // the freshest last
-  std::list<std::unique_ptr<UpstreamLink>> closing_;
+  std::deque<std::unique_ptr<UpstreamConnection>> idle_;  // the freshest last
+  std::list<std::unique_ptr<UpstreamConnection>> closing_;
   core::Timer sweep_;
 };
 

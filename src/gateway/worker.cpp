@@ -4,19 +4,20 @@
 
 namespace onceguard::gateway {
 
-Worker::Worker(const Shared& shared, stores::Store& store, core::Task on_error)
-    : meter_{shared.log},
-      engine_{loop_, meter_.measure(store.open_session(loop_, meter_), loop_, shared.settings.admin.listen.has_value()),
-              meter_, runtime::random_owner()},
+Worker::Worker(const SharedContext& shared, stores::Store& store, core::Task on_error)
+    : recorder_{shared.log},
+      engine_{loop_,
+              recorder_.measure(store.open_session(loop_, recorder_), loop_, shared.settings.admin.listen.has_value()),
+              recorder_, runtime::random_owner()},
       upstreams_{loop_, shared.settings},
       replay_memory_{shared.budgets.buffered},
       // A copy of the rules for each loop, so that threads share no reference count.
-      context_{{shared.settings, meter_, shared.budgets, shared.side_threads},
+      context_{{shared.settings, recorder_, shared.budgets, shared.thread_pool},
                loop_,
                engine_,
                upstreams_,
                replay_memory_,
-               meter_.upstream_latency(),
+               recorder_.upstream_latency(),
                std::make_shared<http::Rules>(shared.settings.rules)},
       drain_check_{loop_, [this] { check_drained(); }},
       thread_{[this, on_error = std::move(on_error)] { loop_.run_logging_errors(context_.log, on_error); }} {}
@@ -31,15 +32,15 @@ void Worker::use(const http::Rules& rules) {
   loop_.post([this, own = std::make_shared<http::Rules>(rules)] { context_.rules = own; });
 }
 
-void Worker::report(std::function<void(Figures)> take) {
+void Worker::report(std::function<void(Stats)> take) {
   loop_.post([this, take = std::move(take)] {
-    Figures figures = meter_.figures();
-    // A series that is there from the start shows its first increase.
-    for (const http::Guard& guard : context_.rules->guards) figures.outcomes[guard.name].expect(guard.terms.enforce);
-    figures.running_claims = engine_.holds();
-    figures.waiters = engine_.waiting_room().waiters();
-    figures.settlements_waiting = engine_.settler().retrying();
-    take(std::move(figures));
+    Stats stats = recorder_.stats();
+    // Prometheus can see a counter's first increase only if the series existed before.
+    for (const http::Guard& guard : context_.rules->guards) stats.outcomes[guard.name].expect(guard.policy.enforce);
+    stats.running_claims = engine_.held_claims();
+    stats.waiters = engine_.wait_queues().waiters();
+    stats.settlements_waiting = engine_.retry_queue().size();
+    take(std::move(stats));
   });
 }
 
@@ -53,9 +54,9 @@ void Worker::drain(core::Task done) {
 }
 
 void Worker::check_drained() {
-  // A tunnel has no end of its own, and holds no claim.
+  // A tunnel may stay open for any time, and holds no claim.
   const bool busy = std::ranges::any_of(clients_, [](const auto& client) { return !client->tunnelling(); });
-  if (busy || engine_.settler().unfinished() > 0) {
+  if (busy || engine_.retry_queue().size() > 0) {
     drain_check_.set_after(std::chrono::milliseconds{10});
   } else {
     on_drained_();

@@ -5,17 +5,17 @@
 #include <string>
 #include <thread>
 
-#include "gateway/client.h"
-#include "gateway/meter.h"
+#include "gateway/client_session.h"
+#include "gateway/stats_recorder.h"
 #include "stores/store.h"
 
 namespace onceguard::gateway {
 
-// One thread with its event loop, its connections to the store and the upstream, and its share of the clients.
-class Worker : core::Pinned {
+// One thread with its event loop, its connections to the store and the upstream, and some of the clients.
+class Worker : core::NonMovable {
  public:
   // Calls `on_error`, from its own thread, when an exception has reached its loop.
-  Worker(const Shared& shared, stores::Store& store, core::Task on_error);
+  Worker(const SharedContext& shared, stores::Store& store, core::Task on_error);
   ~Worker() { stop(); }
 
   net::EventLoop& loop() { return loop_; }
@@ -26,7 +26,7 @@ class Worker : core::Pinned {
   // Requests that have begun keep the rules that they began with.
   void use(const http::Rules& rules);
   // Calls `take` from its own thread.
-  void report(std::function<void(Figures)> take);
+  void report(std::function<void(Stats)> take);
   // Takes no new requests, and calls `done` from its own thread once all work has finished and is settled.
   void drain(core::Task done);
   // Ends the thread, and leaves whatever was running as if the process had died.
@@ -36,12 +36,12 @@ class Worker : core::Pinned {
   void check_drained();
 
   net::EventLoop loop_;
-  Meter meter_;
+  StatsRecorder recorder_;
   runtime::Engine engine_;
   UpstreamPool upstreams_;
   ReplayMemory replay_memory_;
-  Context context_;
-  std::list<std::optional<Client>> clients_;
+  LoopContext context_;
+  std::list<std::optional<ClientSession>> clients_;
   core::Task on_drained_;
   core::Timer drain_check_;
   std::thread thread_;

@@ -20,10 +20,10 @@ bool Guard::reads_body() const {
          std::ranges::any_of(fingerprint, &Part::reads_body);
 }
 
-bool Guard::needs_whole_request() const { return terms.mode != Mode::lock || reads_body(); }
+bool Guard::needs_whole_request() const { return policy.mode != Mode::lock || reads_body(); }
 
 bool Guard::needs_whole_reply() const {
-  return terms.mode == Mode::replay || std::ranges::any_of(release_on, &ReleaseRule::reads_body);
+  return policy.mode == Mode::replay || std::ranges::any_of(release_on, &ReleaseRule::reads_body);
 }
 
 }  // namespace onceguard::http

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/terms.h"
+#include "core/claim_policy.h"
 #include "core/units.h"
 #include "http/body/body.h"
 #include "http/ip.h"
@@ -38,11 +38,11 @@ struct Guard {
   std::vector<Pattern> match;
   std::vector<Pattern> except;
   std::vector<std::string> hosts;  // empty for any
-  core::Terms terms;
+  core::ClaimPolicy policy;
   Part caller;
   std::vector<Part> key;
   std::vector<Part> fingerprint;
-  Ignored ignored;
+  IgnoredFields ignored;
   std::vector<ReleaseRule> release_on;
   bool replay_cookies = false;
   OnMissing on_missing = OnMissing::reject;
@@ -55,7 +55,7 @@ struct Guard {
   [[nodiscard]] bool reads_body() const;
   // False only for a lock that reads no body, whose requests can stream.
   [[nodiscard]] bool needs_whole_request() const;
-  // To store it, or to test `release_on` against it.
+  // True if the reply has to be stored, or tested against `release_on`.
   [[nodiscard]] bool needs_whole_reply() const;
 };
 

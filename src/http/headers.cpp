@@ -21,7 +21,7 @@ std::optional<Headers> Headers::parse(std::string_view lines) {
     if (!framed || !is_header_value(line.substr(0, line.size() - 1))) return std::nullopt;
   }
   Headers headers;
-  headers.reserve(lines.size() + room_for_our_own);
+  headers.reserve(lines.size() + extra_capacity);
   headers.lines_ = lines;
   return headers;
 }

@@ -32,12 +32,12 @@ class Headers {
     Header current_;
   };
 
-  static constexpr std::size_t room_for_our_own = 64;  // enough for what a guard adds to a reply
+  static constexpr std::size_t extra_capacity = 64;  // enough for what a guard adds to a reply
 
   // Empty unless `lines` could have come from lines().
   static std::optional<Headers> parse(std::string_view lines);
 
-  // The caller vouches for both: they come from a parser, or have passed is_token() and is_header_value().
+  // Neither is validated here. They must come from a parser, or have passed is_token() and is_header_value().
   void add(std::string_view name, std::string_view value);
   void add(const Header& header) { add(header.name, header.value); }
   void append(const Headers& other) { lines_ += other.lines_; }

@@ -20,13 +20,13 @@ TokenScope scope_of(const Rules& rules, const Guard& guard, const PartValue& cal
   return {.secret = rules.secret,
           .guard = guard.name,
           .caller = {.text = caller.text, .alternative = caller.alternative},
-          .ttl = guard.terms.ttl};
+          .ttl = guard.policy.ttl};
 }
 
 // A used token's key must outlast every request that could still pass the token's check.
 core::Duration ttl_for_token(const Rules& rules, const Guard& guard, core::Duration token_life) {
-  core::Duration ttl = std::max(guard.terms.ttl, token_life) + clock_allowance;
-  for (const Guard& other : rules.guards) ttl += other.terms.wait;
+  core::Duration ttl = std::max(guard.policy.ttl, token_life) + clock_allowance;
+  for (const Guard& other : rules.guards) ttl += other.policy.wait;
   return std::min(ttl, 2 * core::longest_duration);
 }
 
@@ -88,17 +88,17 @@ Outcome outcome_of(const PartValue& fault) {
 bool skips_guard(Status status) { return status == Status::missing || status == Status::unverified; }
 
 // Works out the keys of one request, guard by guard.
-class Identifier {
+class KeyBuilder {
  public:
-  Identifier(const Request& request, const Matches& matches, core::WallTime now)
+  KeyBuilder(const Request& request, const GuardMatches& matches, core::WallTime now)
       : request_{request}, matches_{matches}, rules_{*matches.rules}, now_{now} {}
 
-  Identity run() {
+  RequestKeys run() {
     for (const Match& match : matches_.guards) {
       if (!match.skipped) add_guard(match);
-      if (identity_.problem) return {.problem = std::move(identity_.problem)};
+      if (keys_.problem) return {.problem = std::move(keys_.problem)};
     }
-    return std::move(identity_);
+    return std::move(keys_);
   }
 
  private:
@@ -112,34 +112,34 @@ class Identifier {
       return;
     }
     const PartReader reader{request_, body, matches_, match, now_};
-    const auto fault = matches_.asks_for_token ? add_token(guard, reader) : add_demands(match, reader);
+    const auto fault = matches_.asks_for_token ? add_token(guard, reader) : add_claims(match, reader);
     if (!fault) return;
     if (skips_guard(fault->status) && guard.on_missing == OnMissing::pass && !matches_.asks_for_token) return;
     refuse({.outcome = outcome_of(*fault), .guard = &guard, .detail = fault->text});
   }
 
   void refuse(Problem problem) {
-    if (problem.guard->terms.enforce || matches_.asks_for_token) {
-      identity_.problem = std::move(problem);
+    if (problem.guard->policy.enforce || matches_.asks_for_token) {
+      keys_.problem = std::move(problem);
     } else {
-      identity_.waived.push_back(std::move(problem));
+      keys_.unenforced.push_back(std::move(problem));
     }
   }
 
-  // This and add_demands() return the part that is at fault, if one is.
+  // This and add_claims() return the part that is at fault, if one is.
   std::optional<PartValue> add_token(const Guard& guard, const PartReader& reader) {
     const PartValue caller = reader.read(guard.caller);
     if (caller.status != Status::present) return caller;
-    identity_.issued_token = issue_token(scope_of(rules_, guard, caller), now_);
+    keys_.issued_token = issue_token(scope_of(rules_, guard, caller), now_);
     return std::nullopt;
   }
 
-  std::optional<PartValue> add_demands(const Match& match, const PartReader& reader) {
+  std::optional<PartValue> add_claims(const Match& match, const PartReader& reader) {
     const Guard& guard = *match.guard;
     const auto key_or_fault = read_key(guard, reader);
     if (const auto* fault = std::get_if<PartValue>(&key_or_fault)) return *fault;
     const auto& key = std::get<KeyParts>(key_or_fault);
-    runtime::Demand demand{.terms = guard.terms, .key = key.id(guard)};
+    runtime::ClaimRequest claim{.policy = guard.policy, .key = key.id(guard)};
 
     if (guard.token_route) {
       const TokenCheck token = check_token(key.values.front(), scope_of(rules_, guard, key.caller), now_);
@@ -147,25 +147,25 @@ class Identifier {
         return PartValue{.status = Status::invalid,
                          .text = fmt::format("{} {}.", guard.key.front().spelled, token.fault)};
       }
-      demand.terms.ttl = ttl_for_token(rules_, guard, token.expires - now_);
+      claim.policy.ttl = ttl_for_token(rules_, guard, token.expires - now_);
     }
-    if (guard.terms.mode == Mode::replay) {
+    if (guard.policy.mode == Mode::replay) {
       auto values = read_fingerprint(guard, reader, PathParameters::counted);
       if (const auto* fault = std::get_if<PartValue>(&values)) return *fault;
-      demand.fingerprint = core::fingerprint_of(std::get<0>(values));
+      claim.fingerprint = core::fingerprint_of(std::get<0>(values));
       if (std::ranges::any_of(guard.fingerprint, is_host)) {
-        demand.legacy_fingerprint = legacy_fingerprint_of(guard, std::move(std::get<0>(values)));
+        claim.legacy_fingerprint = legacy_fingerprint_of(guard, std::move(std::get<0>(values)));
       }
     }
-    auto legacy = differs_from_legacy(match) ? add_legacy_digests(demand, guard, key) : std::nullopt;
-    add(guard, std::move(demand));
+    auto legacy = differs_from_legacy(match) ? add_legacy_digests(claim, guard, key) : std::nullopt;
+    add(guard, std::move(claim));
     if (legacy) add(guard, std::move(*legacy));
     return std::nullopt;
   }
 
-  void add(const Guard& guard, runtime::Demand demand) {
-    identity_.demands.push_back(std::move(demand));
-    identity_.guards.push_back(&guard);
+  void add(const Guard& guard, runtime::ClaimRequest claim) {
+    keys_.claims.push_back(std::move(claim));
+    keys_.guards.push_back(&guard);
   }
 
   [[nodiscard]] bool differs_from_legacy(const Match& match) const {
@@ -174,9 +174,10 @@ class Identifier {
            std::ranges::any_of(matches_.path, has_parameters);
   }
 
-  // Gives `demand` the fingerprint that version 0.1 makes of this request. If that version also makes another key,
-  // this returns a demand for it.
-  std::optional<runtime::Demand> add_legacy_digests(runtime::Demand& demand, const Guard& guard, const KeyParts& key) {
+  // Gives `claim` the fingerprint that version 0.1 makes of this request. If that version also makes another key,
+  // this returns a claim for it.
+  std::optional<runtime::ClaimRequest> add_legacy_digests(runtime::ClaimRequest& claim, const Guard& guard,
+                                                          const KeyParts& key) {
     const auto match = legacy_match(guard, request_, matches_);
     if (!match) return std::nullopt;
     const Body body = Body::legacy(request_);
@@ -185,10 +186,10 @@ class Identifier {
     const auto values = read_fingerprint(guard, reader, PathParameters::ignored);
     if (legacy_key.index() != 0 || values.index() != 0) return std::nullopt;  // that version stores nothing for it
 
-    if (guard.terms.mode == Mode::replay) demand.legacy_fingerprint = legacy_fingerprint_of(guard, std::get<0>(values));
-    runtime::Demand legacy = demand;
+    if (guard.policy.mode == Mode::replay) claim.legacy_fingerprint = legacy_fingerprint_of(guard, std::get<0>(values));
+    runtime::ClaimRequest legacy = claim;
     legacy.key = std::get<KeyParts>(legacy_key).id(guard);
-    if (legacy.key == demand.key || !guard.terms.enforce) return std::nullopt;
+    if (legacy.key == claim.key || !guard.policy.enforce) return std::nullopt;
     // A key that fell back to another alternative is shared by different requests, so it must not be made anew.
     const bool fell_back = std::get<KeyParts>(legacy_key).fallbacks != key.fallbacks;
     legacy.kind = fell_back ? runtime::KeyKind::legacy_if_stored : runtime::KeyKind::legacy;
@@ -199,16 +200,16 @@ class Identifier {
   const Body& body() { return body_ ? *body_ : body_.emplace(request_, rules_.body_limit); }
 
   const Request& request_;
-  const Matches& matches_;
+  const GuardMatches& matches_;
   const Rules& rules_;
   core::WallTime now_;
   std::optional<Body> body_;
-  Identity identity_;
+  RequestKeys keys_;
 };
 
 }  // namespace
 
-void mark_skipped(const Request& request, Matches& matches, core::WallTime now) {
+void mark_skipped(const Request& request, GuardMatches& matches, core::WallTime now) {
   for (Match& match : matches.guards) {
     if (match.guard->on_missing != OnMissing::pass || matches.asks_for_token) continue;
     const PartReader reader{request, nullptr, matches, match, now};
@@ -223,8 +224,8 @@ void mark_skipped(const Request& request, Matches& matches, core::WallTime now) 
   }
 }
 
-Identity identify(const Request& request, const Matches& matches, core::WallTime now) {
-  return Identifier{request, matches, now}.run();
+RequestKeys identify(const Request& request, const GuardMatches& matches, core::WallTime now) {
+  return KeyBuilder{request, matches, now}.run();
 }
 
 }  // namespace onceguard::http

@@ -4,24 +4,24 @@
 #include <vector>
 
 #include "http/matching.h"
-#include "http/own_reply.h"
-#include "runtime/claimant.h"
+#include "http/problem.h"
+#include "runtime/claim_request.h"
 
 namespace onceguard::http {
 
 // A request's keys, or why it has none. A guard that lets a request without a key pass is left out.
-struct Identity {
-  std::vector<runtime::Demand> demands;
-  std::vector<const Guard*> guards;  // one for each demand
+struct RequestKeys {
+  std::vector<runtime::ClaimRequest> claims;
+  std::vector<const Guard*> guards;  // one for each claim
   std::optional<Problem> problem;
-  std::vector<Problem> waived;  // of guards that only watch
-  std::string issued_token;     // for a request to a token_route, which has no keys
+  std::vector<Problem> unenforced;  // of guards that have `enforce: false`
+  std::string issued_token;         // for a request to a token_route, which has no keys
 };
 
 // Marks the guards that `on_missing: pass` will skip whatever the body holds, so that it need not be held for them.
-void mark_skipped(const Request& request, Matches& matches, core::WallTime now = core::wall_clock());
+void mark_skipped(const Request& request, GuardMatches& matches, core::WallTime now = core::wall_clock());
 
-// Touches nothing but its arguments, so a large body can be read on another thread.
-Identity identify(const Request& request, const Matches& matches, core::WallTime now = core::wall_clock());
+// Has no side effects, so it can run on another thread for a large body.
+RequestKeys identify(const Request& request, const GuardMatches& matches, core::WallTime now = core::wall_clock());
 
 }  // namespace onceguard::http

@@ -61,7 +61,7 @@ bool is_signed(std::string_view key, std::string_view text, const Signature& sig
 // Whether a time claim is absent, or is a number that `holds`.
 template <class Holds>
 bool time_claim_holds(std::string_view claims, const char* name, Holds holds) {
-  const Found found = find_in_json(claims, {name});
+  const FieldValue found = find_in_json(claims, {name});
   double seconds = 0;
   const char* const end = std::to_address(found.text.end());
   const auto [stop, error] = std::from_chars(found.text.data(), end, seconds);

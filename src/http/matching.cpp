@@ -26,9 +26,10 @@ std::optional<Match> first_match(const Guard& guard, std::span<const Pattern> pa
 
 }  // namespace
 
-Matches match_guards(const Rules& rules, const Request& request) {
+GuardMatches match_guards(const Rules& rules, const Request& request) {
   const std::string_view path = split_target(request.target).path;
-  Matches matches{.rules = &rules, .path = segments_of(path), .split_path = segments_split_at_encoded_slashes(path)};
+  GuardMatches matches{
+      .rules = &rules, .path = segments_of(path), .split_path = segments_split_at_encoded_slashes(path)};
   if (is_preflight(request)) return matches;
   const Segments* const split_path = matches.split_path ? &*matches.split_path : nullptr;
   for (const Guard& guard : rules.guards) {
@@ -52,7 +53,7 @@ bool applies_to_host(const Guard& guard, const Request& request) {
   return guard.hosts.empty() || std::ranges::find(guard.hosts, host_of(request)) != guard.hosts.end();
 }
 
-std::optional<Match> legacy_match(const Guard& guard, const Request& request, const Matches& matches) {
+std::optional<Match> legacy_match(const Guard& guard, const Request& request, const GuardMatches& matches) {
   return first_match(guard, guard.match, guard.except, request.method, matches.path, nullptr);
 }
 

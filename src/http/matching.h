@@ -17,7 +17,7 @@ struct Match {
 };
 
 // The guards that apply to a request, in file order. It needs only the request's head.
-struct Matches {
+struct GuardMatches {
   const Rules* rules = nullptr;
   Segments path;
   std::optional<Segments> split_path;  // with `%2F` read as `/`, if it has any
@@ -27,11 +27,11 @@ struct Matches {
   [[nodiscard]] const Segments& path_for(const Match& match) const { return match.splits_slashes ? *split_path : path; }
 };
 
-Matches match_guards(const Rules& rules, const Request& request);
+GuardMatches match_guards(const Rules& rules, const Request& request);
 
 bool applies_to_host(const Guard& guard, const Request& request);
 
 // How version 0.1, which never reads `%2F` as `/`, matches the request to this guard.
-std::optional<Match> legacy_match(const Guard& guard, const Request& request, const Matches& matches);
+std::optional<Match> legacy_match(const Guard& guard, const Request& request, const GuardMatches& matches);
 
 }  // namespace onceguard::http

@@ -15,7 +15,7 @@ PartValue invalid(const Alternative& alternative, std::string_view cause) {
   return {.status = Status::invalid, .text = fmt::format("{} {}.", alternative.spelled, cause)};
 }
 
-PartValue value_of(const Alternative& alternative, Found found) {
+PartValue value_of(const Alternative& alternative, FieldValue found) {
   if (found.conflicts) return invalid(alternative, "occurs more than once, with different values");
   if (!found.unreadable.empty()) {
     return {.status = Status::unreadable,
@@ -79,7 +79,7 @@ PartValue PartReader::read(const Alternative& alternative, PathParameters parame
 
 PartValue PartReader::read_header(const Alternative& alternative) const {
   const bool is_idempotency_key = core::equal_ignoring_case(alternative.name, "Idempotency-Key");
-  Found found;
+  FieldValue found;
   for (const Header& header : request_.headers) {
     if (!header.is(alternative.name)) continue;
     if (!is_idempotency_key) {
@@ -95,7 +95,7 @@ PartValue PartReader::read_header(const Alternative& alternative) const {
 
 PartValue PartReader::read_claim(const Alternative& alternative) const {
   constexpr std::string_view scheme = "Bearer ";
-  Found token;
+  FieldValue token;
   for (const Header& header : request_.headers) {
     if (header.is("Authorization") && core::starts_ignoring_case(header.value, scheme)) {
       token.add(core::trim(header.value.substr(scheme.size())));
@@ -112,8 +112,8 @@ PartValue PartReader::read_claim(const Alternative& alternative) const {
   return value_of(alternative, find_in_json(*claims, {alternative.name}));
 }
 
-Found PartReader::find_cookie(std::string_view name) const {
-  Found found;
+FieldValue PartReader::find_cookie(std::string_view name) const {
+  FieldValue found;
   for (const Header& header : request_.headers) {
     for (std::string_view rest = header.is("Cookie") ? header.value : ""; !rest.empty();) {
       std::string_view value = core::take_until(rest, ';');
@@ -126,8 +126,8 @@ Found PartReader::find_cookie(std::string_view name) const {
   return found;
 }
 
-Found PartReader::find_parameter(std::string_view name, PathParameters parameters) const {
-  Found found;
+FieldValue PartReader::find_parameter(std::string_view name, PathParameters parameters) const {
+  FieldValue found;
   if (const auto position = match_.pattern->position_of(name)) {
     const PathSegment& segment = path_[*position];
     found.add(parameters == PathParameters::counted ? segment.text + segment.parameters : segment.text);

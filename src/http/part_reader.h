@@ -35,7 +35,8 @@ enum class PathParameters : std::uint8_t { ignored, counted };
 class PartReader {
  public:
   // `body` may be null if no part that reads it is asked for.
-  PartReader(const Request& request, const Body* body, const Matches& matches, const Match& match, core::WallTime now)
+  PartReader(const Request& request, const Body* body, const GuardMatches& matches, const Match& match,
+             core::WallTime now)
       : request_{request},
         body_{body},
         rules_{*matches.rules},
@@ -49,8 +50,8 @@ class PartReader {
   [[nodiscard]] PartValue read(const Alternative& alternative, PathParameters parameters) const;
   [[nodiscard]] PartValue read_header(const Alternative& alternative) const;
   [[nodiscard]] PartValue read_claim(const Alternative& alternative) const;
-  [[nodiscard]] Found find_cookie(std::string_view name) const;
-  [[nodiscard]] Found find_parameter(std::string_view name, PathParameters parameters) const;
+  [[nodiscard]] FieldValue find_cookie(std::string_view name) const;
+  [[nodiscard]] FieldValue find_parameter(std::string_view name, PathParameters parameters) const;
   [[nodiscard]] std::string path_value(PathParameters parameters) const;
 
   const Request& request_;

@@ -35,7 +35,7 @@ void Pattern::parse_methods(std::string_view method, Default methods) {
     if (methods == Default::writes) methods_ = {"POST", "PUT", "PATCH", "DELETE"};
     return;
   }
-  // A closed list, because a misspelt method would leave its route unguarded without a word.
+  // A fixed list, because a misspelt method would silently leave its route unguarded.
   constexpr std::array known{"GET",    "HEAD",     "POST",      "PUT",    "PATCH",  "DELETE", "OPTIONS", "TRACE",
                              "QUERY",  "PURGE",    "LINK",      "UNLINK", "COPY",   "MOVE",   "MKCOL",   "LOCK",
                              "UNLOCK", "PROPFIND", "PROPPATCH", "MERGE",  "REPORT", "SEARCH"};

@@ -26,7 +26,7 @@ bool is_status_class(std::string_view text) {
 // The value of `text`, if it is exactly one JSON scalar.
 std::optional<std::string> parse_json_scalar(std::string_view text) {
   const std::string list = fmt::format("[{}]", text);
-  const Found found = find_in_json(list, {"0"});
+  const FieldValue found = find_in_json(list, {"0"});
   return found.occurs && !find_in_json(list, {"1"}).occurs ? std::optional{found.text} : std::nullopt;
 }
 
@@ -94,7 +94,7 @@ void ReleaseRule::parse_subject(std::string_view subject, std::string_view rule)
 
 bool ReleaseRule::matches_headers(const Headers& headers) const {
   if (subject_ != Subject::header) return false;
-  Found found;
+  FieldValue found;
   for (const Header& header : headers) {
     if (header.is(header_)) found.add(header.value);
   }
@@ -108,7 +108,7 @@ bool ReleaseRule::matches_body(std::string_view body) const {
 }
 
 // Freeing a key is the risky answer, so a field that is ambiguous, null or empty matches no `!=`.
-bool ReleaseRule::matches(const Found& field) const {
+bool ReleaseRule::matches(const FieldValue& field) const {
   if (!field.occurs || field.conflicts) return false;
   return wants_equal_ ? field.text == value_ : !field.text.empty() && field.text != value_;
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "http/found.h"
+#include "http/field_value.h"
 #include "http/headers.h"
 
 namespace onceguard::http {
@@ -28,7 +28,7 @@ class ReleaseRule {
   enum class Subject : std::uint8_t { status, header, json, xml, body };
 
   void parse_subject(std::string_view subject, std::string_view rule);
-  [[nodiscard]] bool matches(const Found& field) const;
+  [[nodiscard]] bool matches(const FieldValue& field) const;
 
   Subject subject_ = Subject::status;
   unsigned lowest_ = 1;

@@ -22,7 +22,7 @@ bool is_replayed(const Header& header, Cookies cookies) {
 
 Headers replayed_headers(const Headers& headers, Cookies cookies) {
   Headers kept;
-  kept.reserve(headers.lines().size() + Headers::room_for_our_own);
+  kept.reserve(headers.lines().size() + Headers::extra_capacity);
   for (const Header& header : headers) {
     if (is_replayed(header, cookies)) kept.add(header);
   }

@@ -47,7 +47,7 @@ std::string issue_token(const TokenScope& scope, core::WallTime now) {
 TokenCheck check_token(std::string_view token, const TokenScope& scope, core::WallTime now) {
   constexpr TokenCheck foreign{.fault = "is not a token that was issued to this caller for this guard"};
   if (token.size() != signed_size + 2 * signature_bytes || !token.starts_with(format)) return foreign;
-  // As text, so that a token has one spelling: a second would be a second key.
+  // Compared as text, so that each token has one valid spelling. A second spelling would be a second key.
   const std::string signature = signature_of(token.substr(0, signed_size), scope);
   if (CRYPTO_memcmp(signature.data(), &token[signed_size], signature.size()) != 0) return foreign;
 

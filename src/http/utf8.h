@@ -4,7 +4,7 @@
 
 namespace onceguard::http {
 
-// Text that goes into a JSON reply has to be.
+// Text that goes into a JSON reply must be valid UTF-8.
 bool is_utf8(std::string_view text);
 
 }  // namespace onceguard::http

@@ -9,7 +9,7 @@
 namespace onceguard::detail {
 namespace {
 
-constexpr core::Duration longest_farewell = std::chrono::seconds{2};
+constexpr core::Duration longest_shutdown = std::chrono::seconds{2};
 
 class ObserverLog final : public core::Log {
  public:
@@ -26,8 +26,8 @@ class ObserverLog final : public core::Log {
   Observer observer_;
 };
 
-// Signals are the host's business. Threads that start while this lives inherit a mask that takes none.
-class SignalsBlocked : core::Pinned {
+// Signals belong to the host program. Threads that start while this object lives block them all.
+class SignalsBlocked : core::NonMovable {
  public:
   SignalsBlocked() {
     sigset_t all{};
@@ -42,26 +42,26 @@ class SignalsBlocked : core::Pinned {
 
 }  // namespace
 
-struct Backend::Parts {
-  Parts(const stores::StoreUrl& url, Observer observer)
+struct Backend::Shared {
+  Shared(const stores::StoreUrl& url, Observer observer)
       : log{std::move(observer)},
         store{stores::make_store(url)},
         engine{loop, store->open_session(loop, log), log, runtime::random_owner()},
-        shortcut{store->open_shortcut(loop)},
-        nursery{engine},
-        farewell{loop, [this] { stop_when_settled(); }} {}
+        direct_access{store->open_direct_access(loop)},
+        renewal_handover{loop},
+        shutdown_timer{loop, [this] { stop_when_settled(); }} {}
 
   void stop_when_settled() {
-    if (tasks + engine.settler().unfinished() == 0 || loop.now() >= give_up_at) {
+    if (tasks + engine.retry_queue().size() == 0 || loop.now() >= give_up_at) {
       loop.stop();
     } else {
-      farewell.set_after(std::chrono::milliseconds{5});
+      shutdown_timer.set_after(std::chrono::milliseconds{5});
     }
   }
 
   // A key ends in a digest, so its last bytes spread well.
-  std::atomic<std::size_t>& errands_near(std::string_view key) {
-    return errands.at(core::from_big_endian(key.substr(key.size() - 4)) % errands.size());
+  std::atomic<std::size_t>& tasks_near(std::string_view key) {
+    return tasks_by_key_hash.at(core::from_big_endian(key.substr(key.size() - 4)) % tasks_by_key_hash.size());
   }
 
   ObserverLog log;
@@ -69,33 +69,33 @@ struct Backend::Parts {
   std::unique_ptr<stores::Store> store;
   net::EventLoop loop;
   runtime::Engine engine;
-  std::unique_ptr<stores::Shortcut> shortcut;  // null if the store has none
-  library::Nursery nursery;
+  std::unique_ptr<stores::DirectAccess> direct_access;  // null if the store has none
+  library::RenewalHandover renewal_handover;
   const core::Owner first_owner = runtime::random_owner();
   std::atomic<std::uint64_t> owners = 0;
   std::size_t tasks = 0;  // begun and not over
-  std::array<std::atomic<std::size_t>, 251> errands{};
+  std::array<std::atomic<std::size_t>, 251> tasks_by_key_hash{};
   core::Instant give_up_at;
-  core::Timer farewell;
+  core::Timer shutdown_timer;
 };
 
 Backend::Backend(const stores::StoreUrl& url, Observer observer)
-    : parts_{std::make_shared<Parts>(url, std::move(observer))},
-      watchdog_thread_{[parts = parts_] { parts->watchdog.run(); }} {
+    : shared_{std::make_shared<Shared>(url, std::move(observer))},
+      watchdog_thread_{[shared = shared_] { shared->watchdog.run(); }} {
   try {
-    loop_thread_ = std::thread{[parts = parts_] { parts->loop.run_logging_errors(parts->log); }};
+    loop_thread_ = std::thread{[shared = shared_] { shared->loop.run_logging_errors(shared->log); }};
   } catch (const std::system_error&) {
-    parts_->watchdog.stop();
+    shared_->watchdog.stop();
     watchdog_thread_.join();
     throw;
   }
 }
 
 Backend::~Backend() {
-  parts_->watchdog.stop();
-  parts_->loop.post([&parts = *parts_] {
-    parts.give_up_at = parts.loop.now() + longest_farewell;
-    parts.stop_when_settled();
+  shared_->watchdog.stop();
+  shared_->loop.post([&shared = *shared_] {
+    shared.give_up_at = shared.loop.now() + longest_shutdown;
+    shared.stop_when_settled();
   });
   const bool from_inside = on_own_thread();
   for (std::thread* thread : {&loop_thread_, &watchdog_thread_}) from_inside ? thread->detach() : thread->join();
@@ -106,31 +106,25 @@ bool Backend::on_own_thread() const {
   return self == loop_thread_.get_id() || self == watchdog_thread_.get_id();
 }
 
-core::Log& Backend::log() { return parts_->log; }
-library::Watchdog& Backend::watchdog() { return parts_->watchdog; }
-library::Nursery& Backend::nursery() { return parts_->nursery; }
-core::Instant Backend::now() const { return parts_->loop.now(); }
-core::Owner Backend::new_owner() { return runtime::nth_owner(parts_->first_owner, ++parts_->owners); }
+core::Log& Backend::log() { return shared_->log; }
+runtime::Engine& Backend::engine() { return shared_->engine; }
+library::Watchdog& Backend::watchdog() { return shared_->watchdog; }
+library::RenewalHandover& Backend::renewal_handover() { return shared_->renewal_handover; }
+core::Instant Backend::now() const { return shared_->loop.now(); }
+core::Owner Backend::new_owner() { return runtime::nth_owner(shared_->first_owner, ++shared_->owners); }
 
-std::optional<core::Answer> Backend::try_shortcut(const core::Operation& operation) {
-  if (!parts_->shortcut || on_own_thread()) return std::nullopt;
-  // In this order: a settlement that fails joins the retries before its errand is over.
-  if (parts_->errands_near(operation.key) > 0 || parts_->engine.settler().retrying() > 0) return std::nullopt;
-  return parts_->shortcut->apply(operation);
+std::optional<core::Answer> Backend::apply_directly(const core::Operation& operation) {
+  if (!shared_->direct_access || on_own_thread()) return std::nullopt;
+  // In this order: a settlement that fails joins the retries before its task is over.
+  if (shared_->tasks_near(operation.key) > 0 || shared_->engine.retry_queue().size() > 0) return std::nullopt;
+  return shared_->direct_access->apply(operation);
 }
 
-void Backend::tell_settler(std::function<void(runtime::Settler&)> news) {
-  run([news = std::move(news)](runtime::Engine& engine, const core::Task& over) {
-    news(engine.settler());
-    over();
-  });
+void Backend::run_for_key(std::string_view key, AsyncTask task, Done done) {
+  run_counted(&shared_->tasks_near(key), std::move(task), std::move(done));
 }
 
-void Backend::run_for_key(std::string_view key, Errand task, Done done) {
-  run_counted(&parts_->errands_near(key), std::move(task), std::move(done));
-}
-
-void Backend::run_counted(std::atomic<std::size_t>* count, Errand task, Done done) {
+void Backend::run_counted(std::atomic<std::size_t>* count, AsyncTask task, Done done) {
   if (!done && on_own_thread()) done = [] {};
   std::future<void> over;
   if (!done) {
@@ -140,10 +134,10 @@ void Backend::run_counted(std::atomic<std::size_t>* count, Errand task, Done don
     done = [promise = std::move(promise)] { promise->set_value(); };
   }
   if (count != nullptr) ++*count;
-  parts_->loop.post([&parts = *parts_, count, task = std::move(task), done = std::move(done)]() mutable {
-    ++parts.tasks;
-    task(parts.engine, [&parts, count, done = std::move(done)] {
-      --parts.tasks;
+  shared_->loop.post([&shared = *shared_, count, task = std::move(task), done = std::move(done)]() mutable {
+    ++shared.tasks;
+    task([&shared, count, done = std::move(done)] {
+      --shared.tasks;
       if (count != nullptr) --*count;
       done();
     });

@@ -5,10 +5,8 @@
 #include <memory>
 #include <thread>
 
-#include "library/nursery.h"
-#include "library/watchdog.h"
+#include "library/renewal_handover.h"
 #include "onceguard/guard.h"
-#include "runtime/engine.h"
 #include "stores/store.h"
 
 namespace onceguard::detail {
@@ -16,38 +14,39 @@ namespace onceguard::detail {
 using Observer = std::function<void(const LogLine&)>;
 
 // What is behind a Store: a thread for the runtime's loop, and one for the watchdog.
-class Backend : core::Pinned {
+class Backend : core::NonMovable {
  public:
-  using Errand = std::function<void(runtime::Engine&, core::Task)>;
+  // Runs on the loop, and calls its argument when it is over.
+  using AsyncTask = std::function<void(core::Task over)>;
 
   Backend(const stores::StoreUrl& url, Observer observer);
   // It may run on either of its own threads, which then finish by themselves.
   ~Backend();
 
   core::Log& log();
+  // Use it on the loop only.
+  runtime::Engine& engine();
   library::Watchdog& watchdog();
-  library::Nursery& nursery();
+  library::RenewalHandover& renewal_handover();
   [[nodiscard]] core::Instant now() const;
-  // For a claim that the loop does not make.
+  // For a claim that the loop does not send.
   core::Owner new_owner();
 
-  // Applies the operation on the calling thread. Empty if it has to go through run_for_key(), as it must whenever it
-  // could overtake a waiter, or a settlement that the store has not heard of.
-  std::optional<core::Answer> try_shortcut(const core::Operation& operation);
-  void tell_settler(std::function<void(runtime::Settler&)> news);
+  // Applies the operation on the calling thread. Empty if it has to go through the loop, as it must whenever it could
+  // overtake a waiter, or a settlement that the store has not yet taken.
+  std::optional<core::Answer> apply_directly(const core::Operation& operation);
 
-  // Runs `task` on the loop, and gives it what to call when it is over. That is `done` if there is one. Otherwise
-  // this blocks until then, unless it is called from one of the store's own threads.
-  void run(Errand task, Done done = {}) { run_counted(nullptr, std::move(task), std::move(done)); }
-  // The same, and the key's shortcut is closed until it is over.
-  void run_for_key(std::string_view key, Errand task, Done done);
+  // Calls `done` when the task is over. Without one it blocks until then, except on the store's own threads.
+  void run(AsyncTask task, Done done) { run_counted(nullptr, std::move(task), std::move(done)); }
+  // The same, and apply_directly() refuses the key meanwhile.
+  void run_for_key(std::string_view key, AsyncTask task, Done done);
 
  private:
-  struct Parts;
-  void run_counted(std::atomic<std::size_t>* count, Errand task, Done done);
+  struct Shared;
+  void run_counted(std::atomic<std::size_t>* count, AsyncTask task, Done done);
   [[nodiscard]] bool on_own_thread() const;
 
-  std::shared_ptr<Parts> parts_;
+  std::shared_ptr<Shared> shared_;  // with the threads, which may outlive this
   std::thread watchdog_thread_;
   std::thread loop_thread_;
 };

@@ -1,35 +1,37 @@
 #include <utility>
 
-#include "library/holding.h"
+#include "library/claim_handle.h"
 
 namespace onceguard {
 
+using runtime::Progress;
+
 Claim& Claim::operator=(Claim&& other) noexcept {
   Claim taken{std::move(other)};
-  holding_.swap(taken.holding_);
+  handle_.swap(taken.handle_);
   return *this;
 }
 
 Claim::~Claim() {
-  if (holding_) holding_->drop();
+  if (handle_) handle_->drop();
 }
 
-std::uint64_t Claim::fence() const { return holding_ ? holding_->ticket()->fence() : 0; }
+std::uint64_t Claim::fence() const { return handle_ ? handle_->claim()->machine().fence() : 0; }
 
 std::stop_token Claim::stop_token() const {
-  return holding_ ? holding_->ticket()->stop_source().get_token() : std::stop_token{};
+  return handle_ ? handle_->claim()->stop_source().get_token() : std::stop_token{};
 }
 
 void Claim::complete(std::optional<std::string_view> bytes) {
-  if (holding_) holding_->complete(bytes);
+  if (handle_) handle_->settle({.progress = Progress::answered}, bytes);
 }
 
 void Claim::release() {
-  if (holding_) holding_->settle({.verb = core::Verb::release});
+  if (handle_) handle_->settle({.progress = Progress::answered, .content_in_release_on = true});
 }
 
 void Claim::abandon() {
-  if (holding_) holding_->settle({.verb = core::Verb::abandon});
+  if (handle_) handle_->settle({.progress = Progress::maybe_sent});
 }
 
 }  // namespace onceguard

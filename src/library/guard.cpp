@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
-#include "library/guard_policy.h"
+#include "library/guard_data.h"
 
 namespace onceguard {
 namespace library {
 
-core::Terms terms_of(const GuardSettings& settings) {
+core::ClaimPolicy policy_of(const GuardSettings& settings) {
   using std::chrono::milliseconds;
-  const auto require = [&](bool holds, std::string_view setting, std::string_view mend) {
-    if (!holds) throw std::invalid_argument{fmt::format("guard '{}': {}: {}", settings.name, setting, mend)};
+  const auto require = [&](bool holds, std::string_view setting, std::string_view advice) {
+    if (!holds) throw std::invalid_argument{fmt::format("guard '{}': {}: {}", settings.name, setting, advice)};
   };
   const auto duration = [&](std::string_view setting, milliseconds value, core::Duration least) {
     const auto fewest = std::chrono::ceil<milliseconds>(least);
@@ -47,14 +47,16 @@ Store checked(Store store) {
 }  // namespace library
 
 Guard::Guard(Store store, const GuardSettings& settings)
-    : policy_{std::make_shared<detail::GuardPolicy>(detail::GuardPolicy{
-          .store = library::checked(std::move(store)), .settings = settings, .terms = library::terms_of(settings)})} {}
+    : data_{std::make_shared<detail::GuardData>(detail::GuardData{
+          .store = library::checked(std::move(store)), .settings = settings, .policy = library::policy_of(settings)})} {
+}
 
 Result<Claim> Guard::claim(Call&& call) const {
-  detail::Attempt attempt{policy_, call};
-  attempt.ask(true);
-  std::optional<Claim> claim = attempt.admit([](std::string_view) { return true; });
-  return Result<Claim>{attempt.take_status(), std::move(claim)};
+  detail::GuardedCall guarded_call{data_, call};
+  guarded_call.acquire(true);
+  std::optional<Claim> claim = guarded_call.admit([](std::string_view) { return true; });
+  if (claim) guarded_call.start_work();
+  return Result<Claim>{guarded_call.take_status(), std::move(claim)};
 }
 
 }  // namespace onceguard

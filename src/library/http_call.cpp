@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "http/body/parameters.h"
-#include "http/passage.h"
+#include "http/body/header_value.h"
+#include "http/guarded_request.h"
 #include "library/backend.h"
 #include "library/http_policy.h"
 
@@ -27,7 +27,7 @@ http::Headers headers_of(const HeaderList& list) {
 // For a framework that keeps only the fields. A file that was left empty has no name, but still has this type.
 std::string multipart_body(const HttpRequest& request) {
   const http::Headers headers = headers_of(request.headers);
-  auto type = http::parse_parameterised(headers.find("Content-Type").value_or(""));
+  auto type = http::parse_header_value(headers.find("Content-Type").value_or(""));
   const std::string delimiter = "--" + (type ? type->parameters["boundary"] : "");
   std::string body;
   for (const auto& [name, content, file, content_type] : request.fields) {
@@ -45,84 +45,55 @@ HeaderList list_of(const http::Headers& headers) {
   return list;
 }
 
-// The loop's side of a call. Like a Ticket, it holds no reference to its Store.
-struct Journey : std::enable_shared_from_this<Journey> {
-  Journey(const HttpPolicy& policy, HttpRequest request)
-      : passage{policy.rules,
-                {.method = std::move(request.method),
-                 .target = std::move(request.target),
-                 .headers = headers_of(request.headers),
-                 .body = std::move(request.body),
-                 .peer_ip = std::move(request.peer_ip)},
-                policy.store->log()} {}
+// A handler's request, whose caller may leave at any time. It holds no reference to its Store, so the loop's thread
+// never closes that.
+struct HandlerRequest : http::GuardedRequest {
+  using GuardedRequest::GuardedRequest;
 
   void admit(runtime::Engine& engine, core::Task done) {
-    claiming = true;
-    passage.claim(engine, [self = shared_from_this(), done = std::move(done)] { self->on_claims(done); });
+    claim(engine, [this, done = std::move(done)] {
+      const bool may_run = !answer() && !cancelled && may_send();
+      if (const auto& own = answer()) {
+        reply = {own->status, list_of(own->headers), std::string{own->content()},
+                 own->has_length_for(request().method)};
+      } else if (may_run) {
+        reply.reset();
+      }
+      may_run ? done() : finish({runtime::Progress::not_sent}, done);
+    });
   }
 
-  void on_claims(const core::Task& done) {
-    claiming = false;
-    if (withdrawn || passage.refuse_if_lapsed()) {
-      passage.release([self = shared_from_this(), done] { self->decide(done); });
-    } else {
-      decide(done);
-    }
+  void cancel(const core::Task& done) {
+    cancelled = true;
+    claims().stop_waiting();
+    // admit() frees the keys if it is still under way, or has refused the request.
+    reply ? done() : finish({runtime::Progress::not_sent}, done);
   }
 
-  void decide(const core::Task& done) {
-    if (const auto& own = passage.answer()) {
-      answer = {own->status, list_of(own->headers), std::string{own->content()},
-                own->has_length_for(passage.request().method)};
-    } else {
-      answer.reset();
-      if (passage.holds_claims())
-        claim_headers = {{"Onceguard-Fence", std::to_string(passage.fence())}, {"Onceguard-Key", passage.key()}};
-    }
-    done();
-  }
-
-  void withdraw(core::Task done) {
-    withdrawn = true;
-    if (claiming) {
-      passage.stop_waiting();
-      done();
-    } else {
-      passage.release(std::move(done));
-    }
-  }
-
-  http::Passage passage;
-  bool claiming = false;
-  bool withdrawn = false;
-  // It stays this only if the store's thread fails half way.
-  std::optional<HttpReply> answer = HttpReply{.status = 503, .body = ""};
-  HeaderList claim_headers;
-  http::Headers reply_headers;
-  HttpReply reply;
-  std::shared_ptr<Journey> kept_for_ever;
+  bool cancelled = false;
+  // It stays 503 only if the store's thread fails half way.
+  std::optional<HttpReply> reply = HttpReply{.status = 503, .body = ""};
+  std::shared_ptr<HandlerRequest> leaked;
 };
 
 }  // namespace
 
-struct HttpCall::State : core::Pinned {
+struct HttpCall::State : core::NonMovable {
   enum class Phase : std::uint8_t { made, claiming, working, settled };
 
   State() = default;
   ~State();
 
-  // Keeps the journey until the step is over.
+  // Runs `step` on the loop, and keeps the request alive until it is over.
   template <class Step>
-  void on_loop(Step step, Done done) {
-    policy->store->run(
-        [journey = journey, step](runtime::Engine& engine, core::Task over) {
-          step(*journey, engine, [journey, over = std::move(over)] { over(); });
-        },
-        std::move(done));
+  void run(Step step, Done done) {
+    policy->store->run([guarded = guarded, step = std::move(step)](
+                           core::Task over) { step(*guarded, [guarded, over = std::move(over)] { over(); }); },
+                       std::move(done));
   }
 
   std::shared_ptr<const HttpPolicy> policy;
-  std::shared_ptr<Journey> journey;
+  std::shared_ptr<HandlerRequest> guarded;
   Phase phase = Phase::made;
   bool blocks = true;
   HeaderList headers;
@@ -131,60 +102,70 @@ struct HttpCall::State : core::Pinned {
 HttpCall::State::~State() {
   try {
     if (phase == Phase::working) {
-      journey->passage.label(0, {});
-      on_loop([](Journey& own, runtime::Engine&, core::Task over) { own.passage.drop(std::move(over)); },
-              blocks ? Done{} : [] {});
+      guarded->on_reply_head(0, {});
+      run([](HandlerRequest& request, core::Task over) { request.finish({runtime::Progress::threw}, std::move(over)); },
+          blocks ? Done{} : [] {});
     } else if (phase == Phase::claiming) {
-      on_loop([](Journey& own, runtime::Engine&, core::Task over) { own.withdraw(std::move(over)); }, [] {});
+      run([](HandlerRequest& request, const core::Task& over) { request.cancel(over); }, [] {});
     }
   } catch (const std::exception&) {
-    // Out of memory. A journey with claims may be ended only on its loop, so it is left to lapse after max_hold.
-    journey->kept_for_ever = journey;
+    // Out of memory. Only their loop may destroy the claims, so they are left to lapse after max_hold.
+    guarded->leaked = guarded;
   }
 }
 
 HttpCall::HttpCall(const Policy& policy, HttpRequest request) : state_{std::make_shared<State>()} {
+  const HttpPolicy& data = *policy.policy_;
   state_->policy = policy.policy_;
-  state_->headers = request.headers;
   if (!request.fields.empty()) request.body = multipart_body(request);
-  state_->journey = std::make_shared<Journey>(*policy.policy_, std::move(request));
-  http::Passage& passage = state_->journey->passage;
-  if (passage.needs_whole_request() && passage.request().body.size() > policy.policy_->limits.body) {
-    passage.refuse_body(Outcome::too_large);
+  state_->guarded = std::make_shared<HandlerRequest>(data.rules,
+                                                     http::Request{.method = std::move(request.method),
+                                                                   .target = std::move(request.target),
+                                                                   .headers = headers_of(request.headers),
+                                                                   .body = std::move(request.body),
+                                                                   .peer_ip = std::move(request.peer_ip)},
+                                                     data.store->log());
+  state_->headers = std::move(request.headers);
+  http::GuardedRequest& guarded = *state_->guarded;
+  if (guarded.needs_whole_request() && guarded.request().body.size() > data.limits.body) {
+    guarded.refuse_body(Outcome::too_large);
   }
-  if (!passage.answer()) passage.identify();
+  if (!guarded.answer()) guarded.identify();
 }
 
 void HttpCall::admit(Done done) {
   state_->phase = State::Phase::claiming;
   state_->blocks = !done;
-  state_->on_loop([](Journey& own, runtime::Engine& engine, core::Task over) { own.admit(engine, std::move(over)); },
-                  std::move(done));
+  state_->run([&engine = state_->policy->store->engine()](HandlerRequest& request,
+                                                          core::Task over) { request.admit(engine, std::move(over)); },
+              std::move(done));
 }
 
-const std::optional<HttpReply>& HttpCall::answer() const { return state_->journey->answer; }
+const std::optional<HttpReply>& HttpCall::answer() const { return state_->guarded->reply; }
 
 HeaderList HttpCall::start_work() {
   HeaderList headers = std::move(state_->headers);
   std::erase_if(headers, [](const auto& header) { return http::is_onceguard_header(header.first); });
-  for (const auto& header : state_->journey->claim_headers) headers.push_back(header);
+  if (const runtime::ClaimMachine* claim = state_->guarded->innermost_claim()) {
+    headers.emplace_back("Onceguard-Fence", std::to_string(claim->fence()));
+    headers.emplace_back("Onceguard-Key", claim->key());
+  }
   state_->phase = State::Phase::working;
   return headers;
 }
 
 HeaderList HttpCall::finish(HttpReply reply, Done done) {
-  Journey& journey = *state_->journey;
-  HeaderList labels = list_of(journey.passage.label(reply.status, {}));
+  HeaderList added = list_of(state_->guarded->on_reply_head(reply.status, {}));
   if (reply.body && reply.body->size() > state_->policy->limits.reply) reply.body.reset();
-  journey.reply_headers = headers_of(reply.headers);
-  journey.reply = std::move(reply);
-  state_->on_loop(
-      [](Journey& own, runtime::Engine&, core::Task over) {
-        own.passage.settle(own.reply.status, own.reply_headers, own.reply.body, std::move(over));
+  state_->run(
+      [status = reply.status, headers = headers_of(reply.headers), body = std::move(reply.body)](
+          HandlerRequest& request, core::Task over) {
+        request.finish({.progress = runtime::Progress::answered, .status = status, .headers = &headers, .body = body},
+                       std::move(over));
       },
       std::move(done));
   state_->phase = State::Phase::settled;
-  return labels;
+  return added;
 }
 
 }  // namespace onceguard::detail

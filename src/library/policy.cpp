@@ -4,7 +4,7 @@
 #include <array>
 
 #include "config/load.h"
-#include "library/guard_policy.h"
+#include "library/guard_data.h"
 #include "library/http_policy.h"
 
 // A policy that is written in C++ becomes a YAML tree, so that one reader checks both spellings.
@@ -42,7 +42,7 @@ YAML::Node tree_of(const CustomReply& reply) {
 YAML::Node tree_of(const HttpGuard& guard) {
   YAML::Node tree;
   set(tree, "name", guard.settings.name);
-  set(tree, "mode", std::string{core::name_of(library::terms_of(guard.settings).mode)});
+  set(tree, "mode", std::string{core::name_of(library::policy_of(guard.settings).mode)});
   set(tree, "message", guard.settings.message);
   set(tree, "match", guard.match.empty() ? std::vector<std::string>{"/**", "GET /**", "HEAD /**"} : guard.match);
   set(tree, "except", guard.except);
@@ -78,9 +78,9 @@ config::Policy read(const PolicySettings& settings) {
   for (std::size_t i = 0; i < settings.guards.size(); ++i) {
     const GuardSettings& given = settings.guards[i].settings;
     http::Guard& guard = policy.rules.guards[i];
-    const core::Duration default_ttl = guard.terms.ttl;  // a token_route has its own
-    guard.terms = library::terms_of(given);
-    if (!given.ttl) guard.terms.ttl = default_ttl;
+    const core::Duration default_ttl = guard.policy.ttl;  // a token_route has its own
+    guard.policy = library::policy_of(given);
+    if (!given.ttl) guard.policy.ttl = default_ttl;
     guard.on_missing = given.on_missing;
     policy.limits.reply = std::min(policy.limits.reply, given.reply_limit);
   }

@@ -6,16 +6,17 @@
 #include <optional>
 #include <stop_token>
 
-#include "core/pinned.h"
+#include "core/non_movable.h"
 #include "core/time.h"
 
 namespace onceguard::library {
 
 // Fires stop tokens on time. It has a thread of its own, so that a stuck renewal cannot keep it from that.
-class Watchdog : core::Pinned {
+class Watchdog : core::NonMovable {
  public:
-  // A stop source, and when it is due. Most work never asks for its token, so the watchdog knows of it only from then.
-  class Alarm : core::Pinned {
+  // A stop source, and when it is due. It is scheduled only once the work asks for its token, which most work never
+  // does.
+  class Alarm : core::NonMovable {
    public:
     explicit Alarm(Watchdog& watchdog) : watchdog_{watchdog} {}
     ~Alarm() {

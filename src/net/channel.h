@@ -20,7 +20,8 @@ class Stream::Channel : public std::enable_shared_from_this<Channel> {
   void start();
   // Call before connect().
   void use_tls(TlsTrust trust, const std::string& host);
-  // Tries each endpoint in turn, from number `*first` on. If it is closed before any has answered, it advances that.
+  // Tries each endpoint in turn, starting at index `*first`. If it is closed before it connects, it increments
+  // `*first`.
   void connect(std::vector<Tcp::endpoint> endpoints, std::shared_ptr<std::size_t> first);
   void fail(std::string why);
 
@@ -32,7 +33,7 @@ class Stream::Channel : public std::enable_shared_from_this<Channel> {
 
   void on_connect_error(const ErrorCode& error);
   void on_connected();
-  void begin_talking();
+  void start_io();
   void close();
   void notify();
   void read();

@@ -31,7 +31,7 @@ std::vector<std::string> system_look_up(const std::string& name) {
   return addresses;
 }
 
-class Dialer::Resolver : public std::enable_shared_from_this<Resolver>, core::Pinned {
+class Dialer::Resolver : public std::enable_shared_from_this<Resolver>, core::NonMovable {
  public:
   Resolver(EventLoop& loop, core::Address address, TlsTrust tls, LookUp look_up)
       : loop_{loop},

@@ -23,7 +23,8 @@ class EventLoop final : public core::Loop {
   void run();
   // Like run(), but logs such an exception, calls `on_error` if there is one, and goes on.
   void run_logging_errors(core::Log& log, const core::Task& on_error = nullptr);
-  // In place of run(): whatever can run without waiting; and one callback, after waiting for it.
+  // Alternatives to run(). The first runs all that is ready, without waiting. The second waits for one callback, and
+  // runs it.
   void run_ready();
   void run_one();
   // Any thread may call this.

@@ -25,8 +25,8 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
     socket_.non_blocking(true);
   }
 
-  void deal_to(std::vector<Taker> takers) {
-    takers_ = std::move(takers);
+  void start(std::vector<Target> targets) {
+    targets_ = std::move(targets);
     accept();
   }
 
@@ -44,8 +44,8 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
  private:
   void on_readable() {
     if (!socket_.is_open()) return;
-    const Taker& taker = takers_[turn_ % takers_.size()];
-    Socket socket{taker.loop->asio().context};
+    const Target& target = targets_[turn_ % targets_.size()];
+    Socket socket{target.loop->asio().context};
     ErrorCode error;
     std::ignore = socket_.accept(socket, peer_, error);
     if (error) {
@@ -56,8 +56,8 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
     }
     ++turn_;
     const int descriptor = socket.native_handle();
-    boost::asio::post(taker.loop->asio().context,
-                      [take = taker.take, socket = std::move(socket), peer = peer_.address().to_string()]() mutable {
+    boost::asio::post(target.loop->asio().context,
+                      [take = target.take, socket = std::move(socket), peer = peer_.address().to_string()]() mutable {
                         auto channel = std::make_shared<Stream::Channel>(std::move(socket));
                         channel->start();
                         take(Stream{std::move(channel)}, peer);
@@ -93,7 +93,7 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
   }
 
   boost::asio::basic_socket_acceptor<Tcp, Executor> socket_;
-  std::vector<Taker> takers_;
+  std::vector<Target> targets_;
   core::Log& log_;
   core::Timer pause_;
   Tcp::endpoint peer_;
@@ -109,7 +109,7 @@ Listener::Listener(EventLoop& loop, const core::Address& address, core::Log& log
   }
 }
 
-void Listener::deal_to(std::vector<Taker> takers) { acceptor_->deal_to(std::move(takers)); }
+void Listener::start(std::vector<Target> targets) { acceptor_->start(std::move(targets)); }
 
 Listener::~Listener() { acceptor_->close(); }
 

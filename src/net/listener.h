@@ -11,10 +11,10 @@
 
 namespace onceguard::net {
 
-// Accepts connections and deals them out to loops in turn.
-class Listener : core::Pinned {
+// Accepts connections, and gives them to the loops round-robin.
+class Listener : core::NonMovable {
  public:
-  struct Taker {
+  struct Target {
     EventLoop* loop = nullptr;
     std::function<void(Stream, std::string_view peer_ip)> take;  // called on `loop`
   };
@@ -24,7 +24,7 @@ class Listener : core::Pinned {
   ~Listener();
 
   // Starts accepting.
-  void deal_to(std::vector<Taker> takers);
+  void start(std::vector<Target> targets);
 
  private:
   class Acceptor;

@@ -56,19 +56,19 @@ void Stream::Channel::use_tls(TlsTrust trust, const std::string& host) {
 void Stream::Channel::on_connected() {
   fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);  // the library's host may start other programs
   if (!tls_) {
-    begin_talking();
+    start_io();
     return;
   }
-  tls_->shake_hands([self = shared_from_this()](std::string failure) {
+  tls_->handshake([self = shared_from_this()](std::string failure) {
     if (failure.empty()) {
-      self->begin_talking();
+      self->start_io();
     } else {
       self->fail(std::move(failure));
     }
   });
 }
 
-void Stream::Channel::begin_talking() {
+void Stream::Channel::start_io() {
   start();
   flush();
   notify();
@@ -81,7 +81,7 @@ void Stream::Channel::fail(std::string why) {
 }
 
 void Stream::Channel::close() {
-  if (first_endpoint_ && !connected_) ++*first_endpoint_;  // a silent address must not hide the others for ever
+  if (first_endpoint_ && !connected_) ++*first_endpoint_;  // so that the next connection tries another address first
   closed_ = true;
   listener_ = nullptr;
   ErrorCode ignored;

@@ -33,8 +33,8 @@ class Stream {
   [[nodiscard]] bool connected() const;
   // Nothing will be added to input(): the peer has finished sending, or the connection has failed.
   [[nodiscard]] bool ended() const;
-  [[nodiscard]] bool ended_abruptly() const;  // a TLS connection, without its goodbye
-  // Like ended(), but it also sees an end that lies behind input which there is no room to read yet.
+  [[nodiscard]] bool ended_abruptly() const;  // a TLS connection, without close_notify
+  // Like ended(), but also true if the peer has closed and we have not yet read that far.
   [[nodiscard]] bool peer_has_finished() const;
   // Nothing more can be sent. What the peer sent before may still arrive.
   [[nodiscard]] bool failed() const;
@@ -55,7 +55,7 @@ class Stream {
   void finish_sending();
   // Makes closing a reset, which the peer cannot take for the end of a message.
   void reset_on_close();
-  // For a connection that may be silent for ever: has the kernel find out whether the peer is still there.
+  // Turns on TCP keep-alive, for a connection that may be idle for any time.
   void probe_when_idle();
 
   [[nodiscard]] std::uint64_t received() const;

@@ -55,7 +55,7 @@ TlsSession::TlsSession(Socket& socket, TlsTrust trust, const std::string& host)
 
 TlsSession::~TlsSession() = default;
 
-void TlsSession::shake_hands(std::function<void(std::string)> done) {
+void TlsSession::handshake(std::function<void(std::string)> done) {
   layer_->async_handshake(ssl::stream_base::client, [this, done = std::move(done)](const ErrorCode& error) {
     const long verdict = SSL_get_verify_result(layer_->native_handle());
     const std::string why = verdict == X509_V_OK ? error.message() : X509_verify_cert_error_string(verdict);

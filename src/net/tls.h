@@ -7,7 +7,7 @@ namespace onceguard::net {
 
 struct TlsContext;
 
-// The authorities whose certificates a TLS client believes. Threads may share one.
+// The certificate authorities that a TLS client trusts. Threads may share one.
 using TlsTrust = std::shared_ptr<TlsContext>;
 
 TlsTrust trust_system();

@@ -10,19 +10,19 @@
 namespace onceguard::net {
 
 // The client's side of TLS on a socket. One read and one write may be pending at once.
-class TlsSession : core::Pinned {
+class TlsSession : core::NonMovable {
  public:
   using Handler = std::function<void(const ErrorCode&, std::size_t)>;
 
-  // What a read gets when the peer closes without TLS's own goodbye, as many do.
+  // The error of a read when the peer closes without TLS's close_notify, as many do.
   static constexpr auto abrupt_end = boost::asio::error::shut_down;
 
   // The peer's certificate must name `host`.
   TlsSession(Socket& socket, TlsTrust trust, const std::string& host);
   ~TlsSession();
 
-  // `done` gets why it failed, or nothing.
-  void shake_hands(std::function<void(std::string)> done);
+  // `done` gets the reason for a failure, or an empty string.
+  void handshake(std::function<void(std::string)> done);
   // Whether this error of the first read proves that the server took no data.
   [[nodiscard]] bool is_handshake_refusal(const ErrorCode& first_read) const;
   void read_some(boost::asio::mutable_buffer buffer, Handler handler);

@@ -20,7 +20,7 @@ std::size_t followers_answered(Verdict verdict, std::size_t earlier, std::size_t
 }  // namespace
 
 void ClaimCoalescer::send(const core::Operation& claim, core::StoreSession::AnswerHandler handler) {
-  if (claim.mode != Mode::replay) {
+  if (claim.verb != core::Verb::claim || claim.mode != Mode::replay) {
     store_.send(claim, std::move(handler));
     return;
   }

@@ -9,9 +9,9 @@
 
 namespace onceguard::runtime {
 
-// Sends claims to the store, one at a time for each replay request. Its repeats share the answer, so a large stored
-// reply is fetched once and held once.
-class ClaimCoalescer : core::Pinned {
+// Sends one claim at a time for each replay request. Its repeats share the answer, so a large stored reply is fetched
+// once and held once. Any other operation goes straight to the store.
+class ClaimCoalescer : core::NonMovable {
  public:
   explicit ClaimCoalescer(core::StoreSession& store) : store_{store} {}
 

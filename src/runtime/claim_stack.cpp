@@ -3,93 +3,64 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/assert.h"
+
 namespace onceguard::runtime {
 
-void ClaimStack::acquire(Handler handler) {
-  handler_ = std::move(handler);
-  claim(0);
+void ClaimStack::acquire(Engine& engine, std::vector<ClaimRequest> requests, core::Task done) {
+  ONCEGUARD_ASSERT(engine_ == nullptr);
+  engine_ = &engine;
+  done_ = std::move(done);
+  acquiring_ = true;
+  entries_.reserve(requests.size());
+  for (ClaimRequest& request : requests)
+    entries_.push_back({std::make_shared<ClaimDriver>(engine, std::move(request))});
+  claim_from(0);
+}
+
+void ClaimStack::claim_from(std::size_t index) {
+  if (index == entries_.size()) {
+    acquiring_ = false;
+    std::exchange(done_, nullptr)();
+    return;
+  }
+  entries_[index].driver->start([this, index] {
+    const ClaimMachine& claim = entries_[index].claim();
+    if (claim.refusal() && claim.policy().enforce) {
+      refused_ = index;
+      settle_next();  // an entry's report is `not_sent` until a front changes it
+    } else {
+      claim_from(index + 1);
+    }
+  });
 }
 
 void ClaimStack::stop_waiting() {
-  may_wait_ = false;
-  if (const auto claimant = claimant_.lock()) claimant->stop_waiting();
+  for (const Entry& entry : entries_) entry.driver->stop_waiting();
 }
 
-void ClaimStack::advance_to(std::size_t index) {
-  if (index == demands_.size()) {
-    std::exchange(handler_, nullptr)(std::nullopt);
-  } else if (demands_[index].kind == KeyKind::legacy_if_stored) {
-    engine_.store().send({.verb = core::Verb::inspect, .key = demands_[index].key},
-                         [self = shared_from_this(), index](const core::Answer& answer) {
-                           answer.verdict == core::Verdict::lost ? self->advance_to(index + 1) : self->claim(index);
-                         });
+void ClaimStack::settle(core::Task done) {
+  ONCEGUARD_ASSERT(!done_);
+  done_ = std::move(done);
+  settle_next();
+}
+
+void ClaimStack::settle_next() {
+  const auto innermost = std::find_if(entries_.rbegin(), entries_.rend(), [](const Entry& it) { return it.is_held(); });
+  if (innermost == entries_.rend()) {
+    acquiring_ = false;
+    std::exchange(done_, nullptr)();
   } else {
-    claim(index);
+    innermost->driver->settle(innermost->report, std::move(innermost->reply), [this] { settle_next(); });
   }
 }
 
-void ClaimStack::claim(std::size_t index) {
-  const Demand& demand = demands_.at(index);
-  core::Operation operation = claim_for(demand.terms, demand.key, demand.fingerprint);
-  operation.legacy_fingerprint = demand.legacy_fingerprint;
-  const auto claimant =
-      std::make_shared<Claimant>(engine_, demand.terms, std::move(operation),
-                                 [self = shared_from_this(), index](std::shared_ptr<Hold> hold, Refusal refusal) {
-                                   self->on_claim(index, std::move(hold), std::move(refusal));
-                                 });
-  claimant_ = claimant;
-  if (!may_wait_) claimant->stop_waiting();
-  claimant->start();
-}
-
-void ClaimStack::on_claim(std::size_t index, std::shared_ptr<Hold> hold, Refusal refusal) {
-  const Demand& demand = demands_[index];
-  if (hold) {
-    held_.push_back({.demand = index, .hold = std::move(hold)});
-  } else if (!passes_despite(refusal, demand.terms, demand.key, engine_.log())) {
-    if (demand.terms.enforce) {
-      release([handler = std::exchange(handler_, nullptr), refused = Refused{index, std::move(refusal)}] {
-        handler(refused);
-      });
-      return;
-    }
-    waived_.push_back({index, std::move(refusal)});
-  }
-  advance_to(index + 1);
-}
-
-std::optional<ClaimStack::Refused> ClaimStack::find_lapsed() const {
-  const core::Instant now = engine_.loop().now();
-  for (const Held& held : held_) {
-    if (now >= held.hold->safe_until() && demands_[held.demand].terms.needs_store()) {
-      return Refused{held.demand, lapsed_before_work()};
-    }
+std::optional<std::size_t> ClaimStack::find_lapsed() const {
+  for (std::size_t i = 0; i < entries_.size(); ++i) {
+    const ClaimMachine& claim = entries_[i].claim();
+    if (entries_[i].is_held() && claim.policy().needs_store() && engine_->loop().now() >= claim.safe_until()) return i;
   }
   return std::nullopt;
-}
-
-core::Instant ClaimStack::held_until() const {
-  core::Instant last;
-  for (const Held& held : held_) last = std::max(last, held.hold->held_until());
-  return last;
-}
-
-void ClaimStack::settle(Judge judge, core::Task done) {
-  if (held_.empty()) {
-    done();
-    return;
-  }
-  const Held innermost = std::move(held_.back());
-  held_.pop_back();
-  Settlement settlement = judge(innermost.demand);
-  innermost.hold->settle(std::move(settlement),
-                         [self = shared_from_this(), judge = std::move(judge), done = std::move(done)]() mutable {
-                           self->settle(std::move(judge), std::move(done));
-                         });
-}
-
-void ClaimStack::release(core::Task done) {
-  settle([](std::size_t) { return Settlement{.verb = core::Verb::release}; }, std::move(done));
 }
 
 }  // namespace onceguard::runtime

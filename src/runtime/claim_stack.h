@@ -1,65 +1,52 @@
 #pragma once
 
-#include <cstddef>
-#include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "runtime/claimant.h"
+#include "runtime/claim_driver.h"
 
 namespace onceguard::runtime {
 
-// The claims that one piece of work runs under: acquired in order, all or none, and settled in reverse.
-class ClaimStack : public std::enable_shared_from_this<ClaimStack> {
+// The claims that one piece of work runs under. They are acquired in order, all or none, and settled in reverse.
+// It must outlive the callbacks that it is given.
+class ClaimStack : core::NonMovable {
  public:
-  struct Refused {
-    std::size_t demand = 0;
-    Refusal refusal;
+  struct Entry {
+    std::shared_ptr<ClaimDriver> driver;
+    // What settle() settles it with.
+    WorkReport report;
+    core::SharedBytes reply;
+
+    [[nodiscard]] const ClaimMachine& claim() const { return driver->machine(); }
+    [[nodiscard]] bool is_held() const { return claim().state() == ClaimMachine::State::held; }
   };
-  struct Held {
-    std::size_t demand = 0;
-    std::shared_ptr<Hold> hold;
-  };
-  using Handler = std::function<void(std::optional<Refused>)>;
-  using Judge = std::function<Settlement(std::size_t demand)>;
 
-  // There must be at least one demand.
-  ClaimStack(Engine& engine, std::vector<Demand> demands) : engine_{engine}, demands_{std::move(demands)} {}
-
-  // Calls `handler` once, on a later turn. After a refusal the earlier claims have already been released.
-  void acquire(Handler handler);
-
+  // Calls `done` once the work may start, or once a claim was refused and the earlier ones are free again.
+  // With no requests it calls it at once.
+  void acquire(Engine& engine, std::vector<ClaimRequest> requests, core::Task done);
   void stop_waiting();
 
-  // Outermost first. A demand that passes on a store error has none.
-  [[nodiscard]] const std::vector<Held>& held() const { return held_; }
-  // What guards that only watch would have answered.
-  [[nodiscard]] const std::vector<Refused>& waived() const { return waived_; }
-  [[nodiscard]] const Demand& demand(std::size_t index) const { return demands_.at(index); }
+  // Settles each held claim with its entry's report. Calls `done` after the first try at the store for the last one.
+  void settle(core::Task done);
 
-  // Ask just before the work starts: a wait or a pause since a claim may have outlasted its lease.
-  [[nodiscard]] std::optional<Refused> find_lapsed() const;
-
-  // When the last of the claims reaches its `max_hold`.
-  [[nodiscard]] core::Instant held_until() const;
-
-  // Calls `done` once the store has been told, or has failed to hear; at once if nothing is held.
-  void settle(Judge judge, core::Task done);
-  void release(core::Task done);
+  // One for each request, outermost first.
+  std::vector<Entry>& entries() { return entries_; }
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  [[nodiscard]] bool is_acquiring() const { return acquiring_; }
+  // The position of the claim whose refusal stops the work.
+  [[nodiscard]] std::optional<std::size_t> refused() const { return refused_; }
+  // The position of a claim whose lease may have lapsed. Ask just before the work starts.
+  [[nodiscard]] std::optional<std::size_t> find_lapsed() const;
 
  private:
-  void advance_to(std::size_t index);
-  void claim(std::size_t index);
-  void on_claim(std::size_t index, std::shared_ptr<Hold> hold, Refusal refusal);
+  void claim_from(std::size_t index);
+  void settle_next();
 
-  Engine& engine_;
-  std::vector<Demand> demands_;
-  std::vector<Held> held_;
-  std::vector<Refused> waived_;
-  std::weak_ptr<Claimant> claimant_;
-  Handler handler_;
-  bool may_wait_ = true;
+  Engine* engine_ = nullptr;
+  std::vector<Entry> entries_;
+  std::optional<std::size_t> refused_;
+  bool acquiring_ = false;
+  core::Task done_;
 };
 
 }  // namespace onceguard::runtime

@@ -5,8 +5,9 @@
 #include "core/log.h"
 #include "core/store_session.h"
 #include "runtime/claim_coalescer.h"
-#include "runtime/settler.h"
-#include "runtime/waiting_room.h"
+#include "runtime/decide.h"
+#include "runtime/retry_queue.h"
+#include "runtime/wait_queues.h"
 
 namespace onceguard::runtime {
 
@@ -16,39 +17,44 @@ core::Owner random_owner();
 core::Owner nth_owner(core::Owner first, std::uint64_t count);
 
 // What all the claims on one loop share. It must outlive their use.
-class Engine : core::Pinned {
+class Engine : core::NonMovable {
  public:
   // `first_owner` must be random: the owner tokens of this engine count up from it.
-  Engine(core::Loop& loop, std::unique_ptr<core::StoreSession> store, core::Log& log, const core::Owner& first_owner)
+  // Only the simulation passes another `decider`, to show that it notices a wrong one.
+  Engine(core::Loop& loop, std::unique_ptr<core::StoreSession> store, core::Log& log, const core::Owner& first_owner,
+         DecideFunction decider = decide)
       : loop_{loop},
         store_{std::move(store)},
         log_{log},
+        decide_{decider},
         coalescer_{*store_},
-        settler_{loop, *store_, log, {}},
-        waiting_room_{loop, *store_},
+        retry_queue_{loop, *store_, log, {}},
+        wait_queues_{loop, *store_},
         owner_{first_owner} {}
 
   core::Loop& loop() { return loop_; }
   core::StoreSession& store() { return *store_; }
   core::Log& log() { return log_; }
+  [[nodiscard]] DecideFunction decide_function() const { return decide_; }
   ClaimCoalescer& coalescer() { return coalescer_; }
-  Settler& settler() { return settler_; }
-  WaitingRoom& waiting_room() { return waiting_room_; }
+  RetryQueue& retry_queue() { return retry_queue_; }
+  WaitQueues& wait_queues() { return wait_queues_; }
 
   core::Owner new_owner() { return owner_ = nth_owner(owner_, 1); }
 
   // Claims that were acquired and are not yet being settled.
-  std::size_t& holds() { return holds_; }
+  std::size_t& held_claims() { return held_claims_; }
 
  private:
   core::Loop& loop_;
   std::unique_ptr<core::StoreSession> store_;
   core::Log& log_;
+  DecideFunction decide_;
   ClaimCoalescer coalescer_;
-  Settler settler_;
-  WaitingRoom waiting_room_;
+  RetryQueue retry_queue_;
+  WaitQueues wait_queues_;
   core::Owner owner_;
-  std::size_t holds_ = 0;
+  std::size_t held_claims_ = 0;
 };
 
 }  // namespace onceguard::runtime

@@ -2,18 +2,25 @@
 
 #include <string_view>
 
-#include "core/digest.h"
 #include "core/log.h"
+#include "core/operation.h"
 
 namespace onceguard::runtime {
 
-// A refusal is worth a line, and so is a replay that a watching guard did not give.
+// Refusals are logged at `info`, and so is a replay that a guard with `enforce: false` did not give.
 constexpr Level level_of(Outcome outcome, bool enforced) {
   return is_refusal(outcome) || (outcome == Outcome::replayed && !enforced) ? Level::info : Level::debug;
 }
 
 inline void warn(core::Log& log, std::string_view event, std::string_view key, std::string_view detail) {
   log.write({.level = core::Level::warn, .event = event, .detail = detail, .guard = core::guard_of(key), .key = key});
+}
+
+inline void warn_if_completion_lost(core::Log& log, const core::Operation& settlement, const core::Answer& answer) {
+  if (answer.verdict == core::Verdict::lost && settlement.verb == core::Verb::complete &&
+      settlement.mode == Mode::replay) {
+    warn(log, "completion_lost", settlement.key, "the work ended after its key was taken, released or expired");
+  }
 }
 
 }  // namespace onceguard::runtime

@@ -1,16 +1,16 @@
 #include "stores/store.h"
 
 #include "stores/memory/memory_session.h"
+#include "stores/redis/redis_direct_access.h"
 #include "stores/redis/redis_session.h"
-#include "stores/redis/redis_shortcut.h"
 #include "stores/sqlite/sqlite_session.h"
 
 namespace onceguard::stores {
 namespace {
 
-class MemoryShortcut final : public Shortcut {
+class MemoryDirectAccess final : public DirectAccess {
  public:
-  explicit MemoryShortcut(MemoryTable& table) : table_{table} {}
+  explicit MemoryDirectAccess(MemoryTable& table) : table_{table} {}
 
   std::optional<core::Answer> apply(const core::Operation& operation) override { return table_.apply(operation); }
 
@@ -26,8 +26,8 @@ class MemoryStore final : public Store {
     return std::make_unique<MemorySession>(table_, loop);
   }
 
-  std::unique_ptr<Shortcut> open_shortcut(core::Loop& /*keeper*/) override {
-    return std::make_unique<MemoryShortcut>(table_);
+  std::unique_ptr<DirectAccess> open_direct_access(core::Loop& /*store_loop*/) override {
+    return std::make_unique<MemoryDirectAccess>(table_);
   }
 
  private:
@@ -54,10 +54,10 @@ class RedisStore final : public Store {
     return std::make_unique<redis::RedisSession>(url_, loop, log);
   }
 
-  // A session that has its turns only now and then would hear of a failover late.
-  std::unique_ptr<Shortcut> open_shortcut(core::Loop& keeper) override {
+  // Not with Sentinel or Cluster: a session that is polled only now and then would notice a failover late.
+  std::unique_ptr<DirectAccess> open_direct_access(core::Loop& store_loop) override {
     if (url_.form != RedisUrl::Form::one_server) return nullptr;
-    return std::make_unique<redis::RedisShortcut>(url_, keeper);
+    return std::make_unique<redis::RedisDirectAccess>(url_, store_loop);
   }
 
  private:

@@ -11,7 +11,7 @@ from random import Random
 
 from deployments import DEPLOYMENTS
 from history import History
-from lab import guard
+from harness import guard
 from ledger import LOCK_LEASE_SECONDS, Ledger
 from monitor import Monitor
 from redis_client import DirectLab
@@ -28,10 +28,10 @@ LONGEST_RECOVERY_SECONDS = 2
 
 
 class Chaos:
-    def __init__(self, lab, form, seed):
-        self.lab = lab
+    def __init__(self, harness, form, seed):
+        self.harness = harness
         self.random = Random(seed)
-        self.store = DEPLOYMENTS[form](lab, self.random)
+        self.store = DEPLOYMENTS[form](harness, self.random)
         self.history = History()
         self.ledger = Ledger(self.history)
         self.service = Service(self.ledger)
@@ -99,7 +99,7 @@ class Chaos:
     async def run(self, scenario, lock, traffic):
         server = await asyncio.get_running_loop().create_server(self.service.accept, "127.0.0.1", 0, backlog=1024)
         settings = {"upstream": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "log": "error"}
-        self.gateways = [self.lab.gateway(REPLAY, lock, PROBE, store=self.store.url, **settings) for _ in range(2)]
+        self.gateways = [self.harness.gateway(REPLAY, lock, PROBE, store=self.store.url, **settings) for _ in range(2)]
         ports = [gateway.port for gateway in self.gateways]
         self.traffic = traffic(ports, self.ledger, Random(self.random.random()))
         async with server, asyncio.TaskGroup() as tasks:
@@ -117,8 +117,8 @@ class Chaos:
 
 def run_scenario(folder, form, scenario, seed=1, lock=LOCK, traffic=Traffic):
     """The callers keep calling until `scenario(chaos)` returns."""
-    with DirectLab(folder) as lab:
-        chaos = Chaos(lab, form, seed)
+    with DirectLab(folder) as harness:
+        chaos = Chaos(harness, form, seed)
         asyncio.run(chaos.run(scenario, lock, traffic))
     return chaos
 

@@ -24,9 +24,9 @@ def fields(reply):
 
 
 class OnSqlite:
-    def __init__(self, lab, random):
+    def __init__(self, harness, random):
         self.random = random
-        self.file = lab.folder / "keys.db"
+        self.file = harness.folder / "keys.db"
         self.url = f"sqlite:{self.file}"
         self.faults = [self.hold_the_file]
 
@@ -43,9 +43,9 @@ class OnRedis:
     # With replicas, a longer one would start a failover of its own.
     longest_stall = 2.5
 
-    def __init__(self, lab, random):
+    def __init__(self, harness, random):
         self.random = random
-        self.servers = [lab.redis(*DURABLE)]
+        self.servers = [harness.redis(*DURABLE)]
         self.url = self.servers[0].url
         self.faults = [self.cut_connections, self.stall_a_master, self.restart]
 
@@ -74,10 +74,10 @@ class OnRedis:
 class OnSentinel(OnRedis):
     longest_stall = 0.6
 
-    def __init__(self, lab, random):
+    def __init__(self, harness, random):
         self.random = random
-        self.servers = list(replicated(lab, *DURABLE))
-        self.sentinels = sentinels(lab, self.servers[0], 3)
+        self.servers = list(replicated(harness, *DURABLE))
+        self.sentinels = sentinels(harness, self.servers[0], 3)
         for sentinel in self.sentinels:
             # A failover has to wait until each has seen the replica, and by default they look every ten seconds.
             sentinel.ask("SENTINEL", "DEBUG", "INFO-PERIOD", 2000)
@@ -128,9 +128,9 @@ class OnSentinel(OnRedis):
 class OnCluster(OnRedis):
     longest_stall = 1.2
 
-    def __init__(self, lab, random):
+    def __init__(self, harness, random):
         self.random = random
-        self.cluster = Cluster(lab, *DURABLE, replicas=1, node_timeout=3000)
+        self.cluster = Cluster(harness, *DURABLE, replicas=1, node_timeout=3000)
         self.servers = self.cluster.nodes
         self.url = url_of("cluster", self.servers[:3], "?replicas=1")
         self.faults = [self.cut_connections, self.stall_a_master, self.reshard, self.kill_a_master, self.fail_over]

@@ -1,6 +1,6 @@
 """Asks Redis over a socket. Under load, starting redis-cli for each question adds seconds to each fault."""
 
-from lab import Lab
+from harness import Harness
 from wire import connect
 
 
@@ -40,6 +40,6 @@ class DirectRedis:
         return ask_all(self.port, " ".join(map(str, words)))[0]
 
 
-class DirectLab(Lab):
+class DirectLab(Harness):
     def redis(self, *options, **settings):
         return DirectRedis(super().redis(*options, **settings))

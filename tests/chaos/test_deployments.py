@@ -3,7 +3,7 @@
 import itertools
 
 from deployments import is_acknowledged
-from lab import Lab
+from harness import Harness
 from topologies import replicated, sentinels
 from waiting import eventually
 from wire import connect
@@ -15,8 +15,8 @@ def ask(wire, command):
 
 
 def test_sentinel_does_not_call_a_master_down_while_it_waits_to_reconnect(tmp_path):
-    with Lab(tmp_path) as lab:
-        (sentinel,) = sentinels(lab, replicated(lab)[0])
+    with Harness(tmp_path) as harness:
+        (sentinel,) = sentinels(harness, replicated(harness)[0])
         # A reset drops the link to the master, as a failover does. One that comes just after a reconnection has the
         # longest wait for the next, and redis-cli starts too slowly to send it then.
         with connect(sentinel.port) as wire:
@@ -27,8 +27,8 @@ def test_sentinel_does_not_call_a_master_down_while_it_waits_to_reconnect(tmp_pa
 
 
 def test_a_replica_that_is_connected_and_silent_acknowledges_nothing(tmp_path):
-    with Lab(tmp_path) as lab:
-        master, replica = replicated(lab)
+    with Harness(tmp_path) as harness:
+        master, replica = replicated(harness)
         eventually(lambda: is_acknowledged(master))
         replica.pause()
         assert not is_acknowledged(master)

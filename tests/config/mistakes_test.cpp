@@ -51,7 +51,7 @@ std::string guard_in(const std::string& mode) {
   return guards + "  - name: g\n    match: /a/{id}\n    caller: none\n    mode: " + mode + "\n    ";
 }
 
-TEST(Mistakes, InTheFilesShape) {
+TEST(Diagnostics, InTheFilesShape) {
   expect_mistakes("", {{"# nothing", "1: ", "needs upstream, store and guards"},
                        {"- a", "1: ", "needs `name: value` lines"},
                        {"store: memory\nguards: []", "1: upstream", "add `upstream: http://"},
@@ -62,7 +62,7 @@ TEST(Mistakes, InTheFilesShape) {
                        {guards + "  - match: [POST /a/{id}]", "4: ", "put quotes around"}});
 }
 
-TEST(Mistakes, InTheUpstream) {
+TEST(Diagnostics, InTheUpstream) {
   expect_mistakes("store: memory\nguards: []\nupstream: ", {{"shop:80", "3: upstream: ", "write http://"},
                                                             {"http://shop/api", "3: upstream: ", "no path"},
                                                             {"http://me:pw@shop", "3: upstream: ", "or user"},
@@ -70,7 +70,7 @@ TEST(Mistakes, InTheUpstream) {
                                                             {"http://shop:0", "3: upstream: ", "1 to 65535"}});
 }
 
-TEST(Mistakes, InNames) {
+TEST(Diagnostics, InNames) {
   expect_mistakes(file, {{"lisen: a:1", "4: lisen: ", "did you mean listen?"},
                          {"zzzzzzzz: 1", "4: zzzzzzzz: ", "the settings here are upstream, "},
                          {"timeouts.client: 1s", "4: timeouts.client: ", "nest it, as in `timeouts: {client: ...}`"},
@@ -79,7 +79,7 @@ TEST(Mistakes, InNames) {
                          {"limits:\n  body: 1MiB\n  body: 1MiB", "6: limits.body: ", "is set twice"}});
 }
 
-TEST(Mistakes, InValues) {
+TEST(Diagnostics, InValues) {
   expect_mistakes(file, {{"listen: 8080", "4: listen: ", "write HOST:PORT"},
                          {"listen:\nlog: info", "4: listen: ", "has no value"},
                          {"log: [info]", "4: log: ", "takes one value"},
@@ -96,14 +96,14 @@ TEST(Mistakes, InValues) {
                          {"limits: {reply: 1GiB}", "4: limits.reply: ", "at most 256MiB"}});
 }
 
-TEST(Mistakes, InVariables) {
+TEST(Diagnostics, InVariables) {
   expect_mistakes(file, {{"log: ${ONCEGUARD_TEST_UNSET}", "4: log: ", "set ONCEGUARD_TEST_UNSET"},
                          {"log: ${LEVEL", "4: log: ", "is not closed"},
                          {"log: ${}", "4: log: ", "write ${NAME}"},
                          {"log: ${LEVEL:-info}", "4: log: ", "no default"}});
 }
 
-TEST(Mistakes, InWhatAGuardRequires) {
+TEST(Diagnostics, InWhatAGuardRequires) {
   const std::string good = "  - {name: g, match: /a, mode: lock, caller: none}\n";
   expect_mistakes(guards,
                   {{"  - {match: /a, mode: lock, caller: none}", "4: guards: name", "add `name: "},
@@ -119,7 +119,7 @@ TEST(Mistakes, InWhatAGuardRequires) {
                    {good + "  - orders", "5: guards: ", "needs `name: value` lines"}});
 }
 
-TEST(Mistakes, InAGuardsValues) {
+TEST(Diagnostics, InAGuardsValues) {
   expect_mistakes(guard_in("replay"),
                   {{"tll: 1s", "8: tll: ", "did you mean ttl?"},
                    {"mode: lock", "8: mode: ", "is set twice"},
@@ -148,14 +148,14 @@ TEST(Mistakes, InAGuardsValues) {
                    {"message: \xD6\xD8\xB8\xB4", "8: message: ", "save the file as UTF-8"}});
 }
 
-TEST(Mistakes, IgnoringTooManyJsonFields) {
+TEST(Diagnostics, IgnoringTooManyJsonFields) {
   std::string fields = "json.a";
   for (int i = 1; i < 64; ++i) fields += ", json.a" + std::to_string(i);
   EXPECT_EQ(mistakes_in(guard_in("window") + "ignore: [" + fields + "]"), Lines{});
   expect_mistakes(guard_in("window"), {{"ignore: [" + fields + ", json.b]", "8: ignore: ", "at most 64"}});
 }
 
-TEST(Mistakes, ASettingThatMeansNothingInItsMode) {
+TEST(Diagnostics, ASettingThatMeansNothingInItsMode) {
   expect_mistakes(guard_in("lock"), {{"ttl: 1s", "8: ttl: ", "only in mode window or replay; remove it"},
                                      {"release_on: []", "8: release_on: ", "only in mode window or replay"},
                                      {"ignore: json.ts", "8: ignore: ", "has body; remove it"},
@@ -166,7 +166,7 @@ TEST(Mistakes, ASettingThatMeansNothingInItsMode) {
                                        {"replies: {mismatch: {}}", "8: replies.mismatch: ", "only a replay guard"}});
 }
 
-TEST(Mistakes, InReplies) {
+TEST(Diagnostics, InReplies) {
   expect_mistakes(file + "replies:\n  ",
                   {{"executed: {}", "5: replies.executed: ", "is not a setting"},
                    {"repeat: 409", "5: replies.repeat: ", "needs `name: value` lines"},
@@ -179,13 +179,13 @@ TEST(Mistakes, InReplies) {
                    {"repeat: {headers: {Onceguard-Outcome: a}}", "5: replies.repeat.headers.Onceguard-", "remove"}});
 }
 
-TEST(Mistakes, AreAllReportedInLineOrderWhateverEndsALine) {
+TEST(Diagnostics, AreAllReportedInLineOrderWhateverEndsALine) {
   EXPECT_THAT(
       mistakes_in("\xEF\xBB\xBFoops: 1\r\n\r\n# note\r\nthreads: x\r\nlisten: x\r\n" + file),
       ElementsAre(StartsWith("a.yaml:1: oops: "), StartsWith("a.yaml:4: threads: "), StartsWith("a.yaml:5: listen: ")));
 }
 
-TEST(Mistakes, NameTheFileThatWasRead) {
+TEST(Diagnostics, NameTheFileThatWasRead) {
   const std::string path = ::testing::TempDir() + "onceguard-" + std::to_string(getpid()) + ".yaml";
   const auto load = [&] { load_settings(path); };
   EXPECT_THAT(mistakes_of(load), ElementsAre(path + ": cannot be read: No such file or directory"));
@@ -197,20 +197,20 @@ TEST(Mistakes, NameTheFileThatWasRead) {
   EXPECT_THAT(mistakes_of([] { load_settings(::testing::TempDir()); }), ElementsAre(HasSubstr("Is a directory")));
 }
 
-TEST(Mistakes, ThatYamlCppLetsPass) {
+TEST(Diagnostics, ThatYamlCppLetsPass) {
   expect_mistakes("", {{"store: memory\nupstream: \"http://a\nguards: []", "2: ", "a quote is not closed"},
                        {"store: 'memory\r\nguards: []\r", "1: ", "a quote is not closed"},
                        {",", "1: ", "a stray ','"},
                        {"{store: memory},", "1: ", "a stray ','"}});
 }
 
-TEST(Mistakes, OfPastingAndOfOldEditors) {
+TEST(Diagnostics, OfPastingAndOfOldEditors) {
   EXPECT_THAT(mistakes_in("upstream: http://a\nstore:\u00a0memory\nguards: []\n"),
               ::testing::Contains("a.yaml:2: this line has a no-break space; type a plain one"));
   EXPECT_THAT(mistakes_in("# A comment\rupstream: http://a\rstore: memory\rguards: []\r"), ElementsAre());
 }
 
-TEST(Mistakes, InKeysOriginsRangesAndTokenRoutes) {
+TEST(Diagnostics, InKeysOriginsRangesAndTokenRoutes) {
   const std::string head = "upstream: http://a\nstore: memory\n";
   expect_mistakes(head + "guards: []\n",
                   {{"secret: short", "4: secret: ", "32 characters"},

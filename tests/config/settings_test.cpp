@@ -89,8 +89,8 @@ TEST(Settings, AreReadWithAByteOrderMarkCrlfAndAnyLetterCase) {
   const http::Guard& guard = settings.rules.guards[0];
   EXPECT_EQ(guard.name, "Orders");
   EXPECT_TRUE(guard.match.at(0).matches("POST", http::segments_of("/a")));
-  EXPECT_EQ(guard.terms.mode, Mode::window);
-  EXPECT_EQ(guard.terms.ttl, 2s);
+  EXPECT_EQ(guard.policy.mode, Mode::window);
+  EXPECT_EQ(guard.policy.ttl, 2s);
   EXPECT_TRUE(guard.caller.uses(http::Source::header));
   EXPECT_EQ(guard.on_missing, OnMissing::pass);
   EXPECT_EQ(guard.replies.by_outcome.at(Outcome::duplicate).body, "a\nb\n");
@@ -102,18 +102,18 @@ TEST(Settings, TakeValuesFromTheEnvironment) {
   setenv("ONCEGUARD_TEST_TEXT", "a: [${b}] #", 1);
   setenv("ONCEGUARD_TEST_EMPTY", "", 1);
   // NOLINTEND(concurrency-mt-unsafe)
-  EXPECT_EQ(guard_in("lock", "wait: ${ONCEGUARD_TEST_NUMBER}m${ONCEGUARD_TEST_NUMBER}s").terms.wait, 7min + 7s);
+  EXPECT_EQ(guard_in("lock", "wait: ${ONCEGUARD_TEST_NUMBER}m${ONCEGUARD_TEST_NUMBER}s").policy.wait, 7min + 7s);
   EXPECT_EQ(guard_in("lock", "message: ${ONCEGUARD_TEST_TEXT}${ONCEGUARD_TEST_EMPTY}").message, "a: [${b}] #");
   EXPECT_EQ(guard_in("lock", "message: $5, $$ and $${PLAIN} # ${IN_A_COMMENT}").message, "$5, $$ and ${PLAIN}");
 }
 
 TEST(GuardSettings, HaveDefaults) {
   const http::Guard guard = guard_in("replay");
-  EXPECT_EQ(guard.terms.lease, 10s);
-  EXPECT_EQ(guard.terms.max_hold, 5min);
-  EXPECT_EQ(guard.terms.wait, 0s);
-  EXPECT_EQ(guard.terms.on_unknown, OnUnknown::reject);
-  EXPECT_EQ(guard.terms.on_store_error, OnStoreError::reject);
+  EXPECT_EQ(guard.policy.lease, 10s);
+  EXPECT_EQ(guard.policy.max_hold, 5min);
+  EXPECT_EQ(guard.policy.wait, 0s);
+  EXPECT_EQ(guard.policy.on_unknown, OnUnknown::reject);
+  EXPECT_EQ(guard.policy.on_store_error, OnStoreError::reject);
   EXPECT_EQ(guard.on_missing, OnMissing::reject);
   EXPECT_FALSE(guard.message);
   EXPECT_TRUE(guard.except.empty());
@@ -126,12 +126,12 @@ TEST(GuardSettings, HaveDefaultsForEachMode) {
 
   const http::Guard window = guard_in("window");
   EXPECT_THAT(spelled(window.key), ElementsAre("method", "path", "query", "body"));
-  EXPECT_EQ(window.terms.ttl, 5s);
+  EXPECT_EQ(window.policy.ttl, 5s);
 
   const http::Guard replay = guard_in("replay");
   EXPECT_THAT(spelled(replay.key), ElementsAre("header.Idempotency-Key"));
   EXPECT_EQ(spelled(replay.fingerprint), spelled(window.key));
-  EXPECT_EQ(replay.terms.ttl, 24h);
+  EXPECT_EQ(replay.policy.ttl, 24h);
 
   for (const http::Guard* guard : {&window, &replay}) {
     ASSERT_EQ(guard->release_on.size(), 1U);
@@ -169,15 +169,15 @@ message: 重复提交)");
   EXPECT_THAT(guard.ignored.json, ElementsAre(ElementsAre("meta", "ts")));
   EXPECT_THAT(guard.ignored.form, ElementsAre("nonce"));
   EXPECT_THAT(guard.ignored.query, ElementsAre("_"));
-  EXPECT_EQ(guard.terms.ttl, 96h);
-  EXPECT_EQ(guard.terms.lease, 50ms);
-  EXPECT_EQ(guard.terms.max_hold, 1h);
-  EXPECT_EQ(guard.terms.wait, 2s);
+  EXPECT_EQ(guard.policy.ttl, 96h);
+  EXPECT_EQ(guard.policy.lease, 50ms);
+  EXPECT_EQ(guard.policy.max_hold, 1h);
+  EXPECT_EQ(guard.policy.wait, 2s);
   EXPECT_TRUE(guard.release_on.at(0).matches_status(409));
   EXPECT_TRUE(guard.release_on.at(1).matches_body(R"({"code":500})"));
   EXPECT_EQ(guard.on_missing, OnMissing::pass);
-  EXPECT_EQ(guard.terms.on_unknown, OnUnknown::retry);
-  EXPECT_EQ(guard.terms.on_store_error, OnStoreError::pass);
+  EXPECT_EQ(guard.policy.on_unknown, OnUnknown::retry);
+  EXPECT_EQ(guard.policy.on_store_error, OnStoreError::pass);
   EXPECT_EQ(guard.message, "重复提交");
 }
 

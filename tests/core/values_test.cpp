@@ -80,7 +80,7 @@ TEST(Durations, AreReadInEveryUnit) {
   }
 }
 
-TEST(Durations, AreRefusedWithAMend) {
+TEST(Durations, AreRefusedWithAFix) {
   EXPECT_EQ(refusal_of(parse_duration, "5"), "5 has no unit; write 5s for seconds or 5ms for milliseconds");
   EXPECT_THAT(refusal_of(parse_duration, "3650d1s"), HasSubstr("write at most 3650d"));
   EXPECT_THAT(refusal_of(parse_duration, std::string(300, '9') + "d"), HasSubstr("write at most 3650d"));
@@ -107,7 +107,7 @@ TEST(Sizes, AreReadInEveryUnit) {
   }
 }
 
-TEST(Sizes, AreRefusedWithAMend) {
+TEST(Sizes, AreRefusedWithAFix) {
   for (const char* text : {"", "KiB", "-1", "64KB", "16M", "1MiB1KiB", "1e3"}) {
     EXPECT_THAT(refusal_of(parse_size, text), HasSubstr("write one like 512B")) << text;
   }

@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from waiting import PATIENCE, accepts, eventually
+from waiting import TIMEOUT, accepts, eventually
 from wire import connect, request
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,7 +17,7 @@ REDIS_SERVER = os.environ.get("ONCEGUARD_TEST_REDIS", "redis-server")
 
 
 def onceguard(*words, **options):
-    return subprocess.run([ONCEGUARD, *map(str, words)], capture_output=True, text=True, timeout=PATIENCE, **options)
+    return subprocess.run([ONCEGUARD, *map(str, words)], capture_output=True, text=True, timeout=TIMEOUT, **options)
 
 
 class Process:
@@ -92,7 +92,7 @@ class Gateway(Process):
             self.process.wait(0.5)
         except subprocess.TimeoutExpired:
             self.signal(signal.SIGINT)
-        assert self.process.wait(PATIENCE) == 0, self.text()
+        assert self.process.wait(TIMEOUT) == 0, self.text()
         assert '"internal_error"' not in self.text()
 
 
@@ -107,7 +107,7 @@ class Redis(Process):
 
     def ask(self, *words):
         command = ["redis-cli", "-p", str(self.port), *map(str, words)]
-        return subprocess.run(command, capture_output=True, timeout=PATIENCE).stdout.decode(errors="replace").strip()
+        return subprocess.run(command, capture_output=True, timeout=TIMEOUT).stdout.decode(errors="replace").strip()
 
     def await_waiters(self, gateways=1):
         """Waits until that many loops have subscribed to a key."""

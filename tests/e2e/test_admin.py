@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab import guard
+from harness import guard
 from processes import ROOT
 from topologies import Cluster, url_of
 from waiting import eventually
@@ -39,8 +39,8 @@ def all_keys(gateway, query=""):
 
 
 @pytest.mark.threaded
-def test_metrics_follow_what_happens(lab, upstream, redis, redis_url):
-    gateway = lab.gateway_with_admin(
+def test_metrics_follow_what_happens(harness, upstream, redis, redis_url):
+    gateway = harness.gateway_with_admin(
         guard("replay", wait="20s", lease="1m"), guard("lock", key="body"), store=redis_url
     )
     make_unknown(gateway, upstream, "lost")
@@ -69,16 +69,16 @@ def test_metrics_follow_what_happens(lab, upstream, redis, redis_url):
     eventually(lambda: {"store_up": 0, "settlements_waiting": 2}.items() <= gateway.metrics().items())
 
 
-def test_a_reply_that_breaks_off_after_its_head_has_one_outcome(lab, upstream):
-    gateway, heads = lab.gateway_with_admin(guard("lock")), []
-    upstream.converse = lambda wire, request: wire.send(reply(200, b"12")[:-1]) and eventually(lambda: heads) and None
+def test_a_reply_that_breaks_off_after_its_head_has_one_outcome(harness, upstream):
+    gateway, heads = harness.gateway_with_admin(guard("lock")), []
+    upstream.handle = lambda wire, request: wire.send(reply(200, b"12")[:-1]) and eventually(lambda: heads) and None
     heads.append(gateway.begin().read_head())
     gateway.await_event("reply_lost")
     assert counted(gateway) == {"lock": {"executed": 1}}
 
 
-def test_promtool_accepts_the_metrics_and_the_alert_rules(lab):
-    text = lab.gateway_with_admin(guard("lock")).admin("GET /metrics").body.decode()
+def test_promtool_accepts_the_metrics_and_the_alert_rules(harness):
+    text = harness.gateway_with_admin(guard("lock")).admin("GET /metrics").body.decode()
     rules = ROOT / "packaging/alerts.yaml"
     for command in [["check", "metrics"], ["check", "rules", rules]]:
         result = subprocess.run(["promtool", *command], input=text, capture_output=True, text=True)
@@ -91,9 +91,9 @@ def test_promtool_accepts_the_metrics_and_the_alert_rules(lab):
     assert used and [name for name in used if name not in text] == []
 
 
-def test_only_draining_makes_it_unready(lab, upstream, redis):
+def test_only_draining_makes_it_unready(harness, upstream, redis):
     redis.kill()
-    gateway = lab.gateway_with_admin(guard("lock"), store=redis.url)
+    gateway = harness.gateway_with_admin(guard("lock"), store=redis.url)
     assert [gateway.admin(f"GET /{path}", token="").status for path in ["healthz", "readyz", "keys"]] == [200, 200, 401]
     assert gateway.admin("GET /keys").verdict == gateway.admin(f"DELETE /keys/{ABSENT}").verdict == (503, None)
     upstream.hold()
@@ -105,12 +105,12 @@ def test_only_draining_makes_it_unready(lab, upstream, redis):
 
 
 @pytest.mark.parametrize("store", ["memory", "sqlite", "redis", "cluster"])
-def test_an_operator_lists_releases_and_resolves_keys(request, lab, upstream, store):
+def test_an_operator_lists_releases_and_resolves_keys(request, harness, upstream, store):
     if store == "cluster":
-        store = url_of("cluster", Cluster(lab, node_timeout=60_000).nodes, "?timeout=10s")
+        store = url_of("cluster", Cluster(harness, node_timeout=60_000).nodes, "?timeout=10s")
     elif store != "memory":
         store = request.getfixturevalue(f"{store}_url")
-    gateway = lab.gateway_with_admin(guard("replay"), guard("lock", match="/locked", lease="1m"), store=store)
+    gateway = harness.gateway_with_admin(guard("replay"), guard("lock", match="/locked", lease="1m"), store=store)
     released, resolved = make_unknown(gateway, upstream, "released", "resolved")
     for key in range(150):
         gateway.call(key=key)
@@ -145,8 +145,8 @@ def test_an_operator_lists_releases_and_resolves_keys(request, lab, upstream, st
     stuck.close()
 
 
-def test_keys_are_closed_without_the_token(lab):
-    guarded, closed = lab.gateway_with_admin(guard("lock")), lab.gateway_with_admin(
+def test_keys_are_closed_without_the_token(harness):
+    guarded, closed = harness.gateway_with_admin(guard("lock")), harness.gateway_with_admin(
         guard("lock"), admin={"token": None}
     )
     for gateway, token in [(guarded, "wrong"), (guarded, ""), (closed, ""), (closed, "None")]:
@@ -155,8 +155,8 @@ def test_keys_are_closed_without_the_token(lab):
             assert (refusal.status, refusal.headers["WWW-Authenticate"]) == (401, "Bearer")
 
 
-def test_a_bad_request_names_its_cause_and_changes_nothing(lab, upstream):
-    gateway = lab.gateway_with_admin(guard("replay"), limits={"reply": "1KiB"})
+def test_a_bad_request_names_its_cause_and_changes_nothing(harness, upstream):
+    gateway = harness.gateway_with_admin(guard("replay"), limits={"reply": "1KiB"})
     (key,) = make_unknown(gateway, upstream, "k")
     put = f"PUT /keys/{key}"
     for route, body, status, cause in [
@@ -189,9 +189,11 @@ def test_a_bad_request_names_its_cause_and_changes_nothing(lab, upstream):
     assert [pipelined.read().status for _ in range(3)] == [200, 404, 200]
 
 
-def test_a_guard_that_only_watches_refuses_nothing_and_counts_what_it_would_have_given(lab, upstream, redis, redis_url):
+def test_a_guard_that_only_watches_refuses_nothing_and_counts_what_it_would_have_given(
+    harness, upstream, redis, redis_url
+):
     watching = guard("replay", enforce=False, wait="1m", lease="1m")
-    gateway = lab.gateway_with_admin(watching, store=redis_url, limits={"body": "1KiB"})
+    gateway = harness.gateway_with_admin(watching, store=redis_url, limits={"body": "1KiB"})
     finish = upstream.hold()
     first = gateway.begin(key="k")
     upstream.await_runs(1)
@@ -218,7 +220,7 @@ def test_a_guard_that_only_watches_refuses_nothing_and_counts_what_it_would_have
     assert gateway.await_event("request", 8)["enforced"] == "false"
 
 
-def test_a_watching_guard_does_not_weaken_the_one_beside_it(lab):
-    gateway = lab.gateway(guard("window", enforce=False, ttl="1h"), guard("replay"), limits={"body": "1KiB"})
+def test_a_watching_guard_does_not_weaken_the_one_beside_it(harness):
+    gateway = harness.gateway(guard("window", enforce=False, ttl="1h"), guard("replay"), limits={"body": "1KiB"})
     outcomes = [gateway.call(key="k").outcome for _ in range(2)] + [gateway.call(key="new", body=bytes(2000)).outcome]
     assert outcomes == ["executed", "replayed", "too_large"]

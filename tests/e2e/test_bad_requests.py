@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from lab import guard
-from waiting import PATIENCE, eventually
+from harness import guard
+from waiting import TIMEOUT, eventually
 from wire import chunk, head, reply, request
 
 POST = b"POST /pay HTTP/1.1\r\nHost: a\r\n"
@@ -41,8 +41,8 @@ MALFORMED = {
 
 
 @pytest.mark.parametrize("mode", ["lock", "window"])
-def test_a_malformed_request_gets_400_and_its_connection_closes(lab, upstream, mode):
-    gateway = lab.gateway(guard(mode))
+def test_a_malformed_request_gets_400_and_its_connection_closes(harness, upstream, mode):
+    gateway = harness.gateway(guard(mode))
     for name, data in MALFORMED.items():
         with gateway.connect().send(data) as caller:
             answer = caller.read()
@@ -51,26 +51,26 @@ def test_a_malformed_request_gets_400_and_its_connection_closes(lab, upstream, m
     assert gateway.call().outcome == "executed"
 
 
-def test_an_endless_chunk_line_or_trailer_is_refused(lab):
-    gateway = lab.gateway(guard("window"))
+def test_an_endless_chunk_line_or_trailer_is_refused(harness):
+    gateway = harness.gateway(guard("window"))
     for start in [b"1;", b"0\r\nTrailer: "]:
         assert gateway.connect().send(CHUNKED + start + b"x" * 20_000).read().status == 400
 
 
-def test_connect_is_refused(lab):
-    assert lab.gateway(guard("lock")).call("CONNECT shop.test:443").status == 501
+def test_connect_is_refused(harness):
+    assert harness.gateway(guard("lock")).call("CONNECT shop.test:443").status == 501
 
 
-def test_the_head_limit_is_exact_and_refuses_before_the_head_ends(lab):
-    gateway = lab.gateway(guard("lock"), limits={"headers": "100KiB"})
+def test_the_head_limit_is_exact_and_refuses_before_the_head_ends(harness):
+    gateway = harness.gateway(guard("lock"), limits={"headers": "100KiB"})
     padding = 100 * 1024 - len(request("GET /", headers={"A": "", "B": "x" * 50_000}))
     assert gateway.call("GET /", headers={"A": "x" * padding, "B": "x" * 50_000}).status == 201
     assert gateway.call("GET /", headers={"A": "x" * (padding + 1), "B": "x" * 50_000}).status == 431
     assert gateway.connect().send(b"GET /" + b"x" * 110_000).read().status == 431
 
 
-def test_the_body_limit_is_exact_and_refuses_before_the_excess_is_read(lab, upstream):
-    gateway = lab.gateway(guard("window"), limits={"body": "1KiB"})
+def test_the_body_limit_is_exact_and_refuses_before_the_excess_is_read(harness, upstream):
+    gateway = harness.gateway(guard("window"), limits={"body": "1KiB"})
     announced = gateway.connect().send(request(body=bytes(1025), headers={"Expect": "100-continue"})[:-1025]).read()
     assert (announced.verdict, announced.headers["Connection"]) == ((413, "too_large"), "close")
     assert gateway.connect().send(CHUNKED + chunk(bytes(1025))).read().outcome == "too_large"
@@ -79,16 +79,16 @@ def test_the_body_limit_is_exact_and_refuses_before_the_excess_is_read(lab, upst
     assert gateway.call(body=bytes(1024)).outcome == "executed"
 
 
-def test_a_lock_that_reads_no_body_has_no_body_limit(lab, upstream):
-    gateway = lab.gateway(guard("lock"), limits={"body": "1KiB", "buffered": "1KiB"})
+def test_a_lock_that_reads_no_body_has_no_body_limit(harness, upstream):
+    gateway = harness.gateway(guard("lock"), limits={"body": "1KiB", "buffered": "1KiB"})
     assert gateway.call(body=bytes(3_000_000)).outcome == "executed"
     assert len(upstream.runs[0].body) == 3_000_000
 
 
 @pytest.mark.parametrize("size, then", [(1024, (200, "replayed")), (1025, (410, "reply_unavailable"))])
 @pytest.mark.parametrize("chunked", [False, True])
-def test_a_reply_over_its_limit_is_delivered_but_not_stored(lab, upstream, size, then, chunked):
-    gateway = lab.gateway(guard("replay"), limits={"reply": "1KiB"})
+def test_a_reply_over_its_limit_is_delivered_but_not_stored(harness, upstream, size, then, chunked):
+    gateway = harness.gateway(guard("replay"), limits={"reply": "1KiB"})
     in_chunks = head("HTTP/1.1 200 OK", {"Transfer-Encoding": "chunked"}) + chunk(bytes(size)) + chunk(b"")
     upstream.always(in_chunks if chunked else reply(200, bytes(size)))
     assert gateway.call(key="k").body == bytes(size)
@@ -96,8 +96,8 @@ def test_a_reply_over_its_limit_is_delivered_but_not_stored(lab, upstream, size,
 
 
 @pytest.mark.threaded
-def test_past_the_buffered_limit_the_answer_is_overloaded(lab, upstream):
-    gateway = lab.gateway(guard("replay"), limits={"buffered": "300KiB"})
+def test_past_the_buffered_limit_the_answer_is_overloaded(harness, upstream):
+    gateway = harness.gateway(guard("replay"), limits={"buffered": "300KiB"})
     with gateway.connect().send(request(body=bytes(200_000), key="slow")[:-1]):
         probe = request(body=bytes(200_000), headers={"Expect": "100-continue"})[:-200_000]
         refusal = eventually(lambda: (answer := gateway.connect().send(probe).read()).status != 100 and answer)
@@ -107,24 +107,26 @@ def test_past_the_buffered_limit_the_answer_is_overloaded(lab, upstream):
     assert len(upstream.runs) == 2
 
 
-def test_a_request_that_skips_its_guard_has_no_body_limit(lab):
-    gateway = lab.gateway(guard("replay", on_missing="pass"), limits={"body": "1KiB"})
+def test_a_request_that_skips_its_guard_has_no_body_limit(harness):
+    gateway = harness.gateway(guard("replay", on_missing="pass"), limits={"body": "1KiB"})
     assert [gateway.call(body=bytes(300_000), key=key).outcome for key in [None, "k"]] == ["unguarded", "too_large"]
 
 
-def test_a_reply_is_stored_though_requests_have_used_up_the_budget(lab, upstream):
-    gateway = lab.gateway(guard("replay"), limits={"buffered": "1KiB"})
+def test_a_reply_is_stored_though_requests_have_used_up_the_budget(harness, upstream):
+    gateway = harness.gateway(guard("replay"), limits={"buffered": "1KiB"})
     upstream.always(reply(200, bytes(300_000)))
     assert [gateway.call(key="k").outcome for _ in range(2)] == ["executed", "replayed"]
 
 
-def test_endless_line_breaks_do_not_keep_a_connection(lab):
-    caller, breaks = lab.gateway(guard("lock"), timeouts={"client": "500ms"}).connect(), itertools.cycle([b"\r", b"\n"])
+def test_endless_line_breaks_do_not_keep_a_connection(harness):
+    caller, breaks = harness.gateway(guard("lock"), timeouts={"client": "500ms"}).connect(), itertools.cycle(
+        [b"\r", b"\n"]
+    )
     assert eventually(lambda: select.select([caller.send(next(breaks)).socket], [], [], 0.1)[0])
 
 
-def test_a_silent_client_is_dropped(lab, upstream):
-    gateway = lab.gateway(guard("window"), timeouts={"client": "300ms"})
+def test_a_silent_client_is_dropped(harness, upstream):
+    gateway = harness.gateway(guard("window"), timeouts={"client": "300ms"})
     idle = gateway.connect()
     in_head = gateway.connect().send(POST)
     in_body = gateway.connect().send(request(body="abc")[:-1])
@@ -134,25 +136,25 @@ def test_a_silent_client_is_dropped(lab, upstream):
 
 @pytest.mark.parametrize("mode", ["lock", "window"])
 @pytest.mark.parametrize("start", [POST + b"X: ", POST + b"Content-Length: 100000\r\n\r\n"], ids=["head", "body"])
-def test_a_trickling_client_is_dropped_and_holds_no_key(lab, upstream, mode, start):
-    gateway = lab.gateway(guard(mode, key="path"), timeouts={"client": "500ms"})
+def test_a_trickling_client_is_dropped_and_holds_no_key(harness, upstream, mode, start):
+    gateway = harness.gateway(guard(mode, key="path"), timeouts={"client": "500ms"})
     caller = gateway.connect().send(start)
     eventually(lambda: select.select([caller.send(b"x").socket], [], [], 0.1)[0])
     assert caller.read().status == 408
     assert eventually(lambda: (answer := gateway.call()).status == 201 and answer, seconds=5).json == {"run": 1}
 
 
-def test_a_client_that_does_not_read_is_dropped_and_its_lock_is_freed(lab, upstream):
-    gateway = lab.gateway(guard("lock", wait="20s"), timeouts={"client": "500ms"})
+def test_a_client_that_does_not_read_is_dropped_and_its_lock_is_freed(harness, upstream):
+    gateway = harness.gateway(guard("lock", wait="20s"), timeouts={"client": "500ms"})
     upstream.answer = lambda request, number: reply(200, bytes(40_000_000) if number == 1 else b"")
     with gateway.begin():
         upstream.await_runs(1)
         assert gateway.call().outcome == "executed"
 
 
-def test_running_out_of_file_descriptors_only_pauses_accepting(lab, upstream):
+def test_running_out_of_file_descriptors_only_pauses_accepting(harness, upstream):
     upstream.always(reply(headers={"Connection": "close"}))
-    gateway = lab.gateway(guard("window"), threads=1)
+    gateway = harness.gateway(guard("window"), threads=1)
     early = gateway.connect()
     assert early.send(request(body="1")).read().outcome == "executed"
     assert early.send(request(body="1")).read().outcome == "duplicate"
@@ -166,11 +168,11 @@ def test_running_out_of_file_descriptors_only_pauses_accepting(lab, upstream):
     assert late.read().outcome == "executed"
 
 
-def test_a_log_that_nobody_reads_stalls_nothing(lab):
-    gateway = lab.serve("-c", lab.write_config("c.yaml", guard("replay")), stderr=subprocess.PIPE)
+def test_a_log_that_nobody_reads_stalls_nothing(harness):
+    gateway = harness.serve("-c", harness.write_config("c.yaml", guard("replay")), stderr=subprocess.PIPE)
     caller = gateway.connect()
     for _ in range(60):
         caller.send(request() * 100)
         assert {caller.read().outcome for _ in range(100)} == {"key_missing"}
     gateway.process.terminate()
-    assert gateway.process.wait(PATIENCE) == 0
+    assert gateway.process.wait(TIMEOUT) == 0

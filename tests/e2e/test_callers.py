@@ -10,7 +10,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from lab import guard
+from harness import guard
 from waiting import eventually
 from wire import reply
 
@@ -32,14 +32,14 @@ def outcome_with(gateway, token):
 
 
 @pytest.mark.parametrize("algorithm", ["HS256", "HS512", *NEW_KEYS])
-def test_a_refreshed_bearer_token_is_the_same_caller(lab, algorithm):
+def test_a_refreshed_bearer_token_is_the_same_caller(harness, algorithm):
     if algorithm in NEW_KEYS:
         key, wrong_key = NEW_KEYS[algorithm](), NEW_KEYS[algorithm]()
-        (lab.folder / "key.pem").write_bytes(public_pem(key).replace(b"\n", b"\r\n"))
+        (harness.folder / "key.pem").write_bytes(public_pem(key).replace(b"\n", b"\r\n"))
         settings = {"public_key": "key.pem"}
     else:
         key, wrong_key, settings = SECRET, SECRET.upper(), {"secret": SECRET}
-    gateway, now = lab.gateway(guard("replay", caller="jwt.sub"), jwt=settings), time.time()
+    gateway, now = harness.gateway(guard("replay", caller="jwt.sub"), jwt=settings), time.time()
 
     def outcome(signer=key, **claims):
         return outcome_with(gateway, jwt.encode(claims, signer, algorithm))
@@ -63,8 +63,8 @@ def test_a_refreshed_bearer_token_is_the_same_caller(lab, algorithm):
         ({"caller": "jwt.sub", "on_missing": "pass"}, "unguarded"),
     ],
 )
-def test_an_expired_token_never_becomes_another_caller(lab, upstream, settings, unverified):
-    gateway = lab.gateway(guard("replay", **settings), jwt={"secret": SECRET, "leeway": "0s"})
+def test_an_expired_token_never_becomes_another_caller(harness, upstream, settings, unverified):
+    gateway = harness.gateway(guard("replay", **settings), jwt={"secret": SECRET, "leeway": "0s"})
     expired = jwt.encode({"sub": "17", "exp": time.time() - 1}, SECRET)
     refusal = gateway.call(key="k", headers={"Authorization": f"Bearer {expired}"})
     assert (refusal.verdict, refusal.json["detail"]) == ((401, "unauthorized"), "The bearer token has expired.")
@@ -72,18 +72,18 @@ def test_an_expired_token_never_becomes_another_caller(lab, upstream, settings, 
     assert outcome_with(gateway, "an-api-key") == unverified
 
 
-def test_every_key_of_a_pem_file_verifies(lab):
+def test_every_key_of_a_pem_file_verifies(harness):
     keys = [(NEW_KEYS[algorithm](), algorithm) for algorithm in ["RS256", "ES256", "RS256"]]
-    (lab.folder / "keys.pem").write_bytes(b"# next\n".join(public_pem(key) for key, _ in keys))
-    gateway = lab.gateway(guard("replay", caller="jwt.sub"), jwt={"public_key": "keys.pem"})
+    (harness.folder / "keys.pem").write_bytes(b"# next\n".join(public_pem(key) for key, _ in keys))
+    gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt={"public_key": "keys.pem"})
     outcomes = [outcome_with(gateway, jwt.encode({"sub": "17"}, *key)) for key in keys]
     assert outcomes == ["executed", "replayed", "replayed"]
 
 
-def test_a_bearer_token_does_not_choose_its_own_algorithm(lab):
+def test_a_bearer_token_does_not_choose_its_own_algorithm(harness):
     pem = public_pem(NEW_KEYS["RS256"]())
-    (lab.folder / "key.pem").write_bytes(pem)
-    gateway = lab.gateway(guard("replay", caller="jwt.sub"), jwt={"public_key": "key.pem"})
+    (harness.folder / "key.pem").write_bytes(pem)
+    gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt={"public_key": "key.pem"})
 
     signed = jwt.encode({"sub": "17"}, SECRET, "HS256").rpartition(".")[0]
     signature = base64.urlsafe_b64encode(hmac.digest(pem, signed.encode(), hashlib.sha256)).rstrip(b"=").decode()
@@ -92,8 +92,8 @@ def test_a_bearer_token_does_not_choose_its_own_algorithm(lab):
         assert outcome_with(gateway, token) == "unauthorized"
 
 
-def test_a_bearer_token_that_was_good_still_expires(lab):
-    gateway = lab.gateway(guard("replay", caller="jwt.sub"), jwt={"secret": SECRET, "leeway": "0s"})
+def test_a_bearer_token_that_was_good_still_expires(harness):
+    gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt={"secret": SECRET, "leeway": "0s"})
     token = jwt.encode({"sub": "17", "exp": time.time() + 2}, SECRET)
     assert outcome_with(gateway, token) == "executed"
     eventually(lambda: outcome_with(gateway, token) == "unauthorized")
@@ -111,15 +111,15 @@ def forwarding_headers(run):
     return {name: value for name, value in run.headers.items() if "forwarded" in name.lower()}
 
 
-def test_what_a_stranger_says_of_earlier_hops_is_dropped(lab, upstream):
-    gateway = lab.gateway(guard("window", caller="client_ip"), trusted_proxies="10.0.0.0/8")
+def test_what_a_stranger_says_of_earlier_hops_is_dropped(harness, upstream):
+    gateway = harness.gateway(guard("window", caller="client_ip"), trusted_proxies="10.0.0.0/8")
     assert gateway.call(headers=FORWARDED | {"X_Forwarded_For": "192.0.2.7"}).outcome == "executed"
     assert gateway.call(headers={"X-Forwarded-For": "192.0.2.2"}).outcome == "duplicate"
     assert forwarding_headers(upstream.runs[0]) == {"X-Forwarded-For": "127.0.0.1", "X-Forwarded-Proto": "http"}
 
 
-def test_a_trusted_proxy_is_believed(lab, upstream):
-    gateway = lab.gateway(guard("window", caller="client_ip"), trusted_proxies=["127.0.0.1", "10.0.0.0/8"])
+def test_a_trusted_proxy_is_believed(harness, upstream):
+    gateway = harness.gateway(guard("window", caller="client_ip"), trusted_proxies=["127.0.0.1", "10.0.0.0/8"])
     assert gateway.call(headers=FORWARDED).outcome == "executed"
     assert gateway.call(headers={"X-Forwarded-For": "198.51.100.1, 192.0.2.1"}).outcome == "duplicate"
     assert gateway.call(headers={"X-Forwarded-For": "192.0.2.1, 192.0.2.2"}).outcome == "executed"
@@ -139,16 +139,18 @@ def test_an_issued_token_works_once_at_any_gateway(pair, upstream):
     assert len(upstream.runs) == 1
 
 
-def test_a_used_token_goes_from_duplicate_to_expired_without_running_again(lab, upstream):
-    gateway = lab.gateway(guard("window", ttl="1s", key="header.Token", token_route="GET /token"), secret=SECRET)
+def test_a_used_token_goes_from_duplicate_to_expired_without_running_again(harness, upstream):
+    gateway = harness.gateway(guard("window", ttl="1s", key="header.Token", token_route="GET /token"), secret=SECRET)
     token = gateway.call("GET /token").json["token"]
     last = eventually(lambda: (answer := gateway.call(headers={"Token": token})).status == 400 and answer)
     assert (last.json["detail"], len(upstream.runs)) == ("header.Token is a token that has expired.", 1)
 
 
-def test_only_a_listed_origin_may_read_our_replies(lab, upstream):
+def test_only_a_listed_origin_may_read_our_replies(harness, upstream):
     custom = {"key_missing": {"headers": {"X-Hint": "1"}}}
-    gateway = lab.gateway(guard("replay", replies=custom), cors_origins=["HTTPS://App.test:443/", "http://b.test:81"])
+    gateway = harness.gateway(
+        guard("replay", replies=custom), cors_origins=["HTTPS://App.test:443/", "http://b.test:81"]
+    )
     refusal = gateway.call(headers={"Origin": "https://app.test"})
     assert refusal.headers["Access-Control-Allow-Origin"] == "https://app.test"
     assert refusal.headers["Access-Control-Allow-Credentials"] == "true"
@@ -165,8 +167,8 @@ def test_only_a_listed_origin_may_read_our_replies(lab, upstream):
         ]
 
 
-def test_a_preflight_is_never_guarded(lab):
-    gateway = lab.gateway(guard("replay", match="OPTIONS /pay"))
+def test_a_preflight_is_never_guarded(harness):
+    gateway = harness.gateway(guard("replay", match="OPTIONS /pay"))
     preflight = {"Origin": "https://app.test", "Access-Control-Request-Method": "POST"}
     assert gateway.call("OPTIONS /pay", headers=preflight).verdict == (201, None)
     assert gateway.call("OPTIONS /pay").outcome == "key_missing"

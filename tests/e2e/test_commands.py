@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from lab import guard
+from harness import guard
 from processes import ADMIN_TOKEN, onceguard
 from waiting import eventually
 
@@ -17,17 +17,17 @@ def test_help_has_examples_and_a_wrong_command_exits_2():
     assert "--upstream URL" in onceguard("serve").stderr
 
 
-def test_with_no_file_it_serves_the_starter_and_says_so(lab):
-    gateway = lab.serve("--upstream", lab.upstream.url)
+def test_with_no_file_it_serves_the_starter_and_says_so(harness):
+    gateway = harness.serve("--upstream", harness.upstream.url)
     calls = [("k", {}), ("k", {}), ("k", {"X-API-Key": "a"}), ("k", {"Authorization": "a"}), (None, {})]
     outcomes = [gateway.call("PATCH /any/path", headers=headers, key=key).outcome for key, headers in calls]
     assert outcomes == ["executed", "replayed", "executed", "executed", "unguarded"]
-    assert f"for {lab.upstream.url}, with the store memory" in gateway.await_event("listening")["detail"]
+    assert f"for {harness.upstream.url}, with the store memory" in gateway.await_event("listening")["detail"]
     assert gateway.await_event("guarding")["detail"].startswith("replay on POST /**, PATCH /**;")
 
 
-def test_the_starter_is_valid_with_and_without_its_comments(lab):
-    starter, file = onceguard("init").stdout, lab.folder / "c.yaml"
+def test_the_starter_is_valid_with_and_without_its_comments(harness):
+    starter, file = onceguard("init").stdout, harness.folder / "c.yaml"
     whole = starter
     for start in ["trusted_proxies:", "admin:", "  listen:", "  token:", "enforce:"]:
         whole = whole.replace(f"# {start}", start)
@@ -38,14 +38,18 @@ def test_the_starter_is_valid_with_and_without_its_comments(lab):
         assert ["a refreshed token" in line for line in result.stderr.splitlines()] == [True]
 
 
-def test_check_reports_every_mistake_and_touches_no_store(lab):
-    file = lab.write_config("c.yaml", guard("window", wiat="1s", ttl=5), store="sqlite:keys.db", admin={"token": "x"})
+def test_check_reports_every_mistake_and_touches_no_store(harness):
+    file = harness.write_config(
+        "c.yaml", guard("window", wiat="1s", ttl=5), store="sqlite:keys.db", admin={"token": "x"}
+    )
     result = onceguard("check", "-c", file)
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 3)
     assert "did you mean wait?" in result.stderr
 
-    assert onceguard("check", "-c", lab.write_config("c.yaml", guard("lock"), store="sqlite:keys.db")).returncode == 0
-    assert not (lab.folder / "keys.db").exists()
+    assert (
+        onceguard("check", "-c", harness.write_config("c.yaml", guard("lock"), store="sqlite:keys.db")).returncode == 0
+    )
+    assert not (harness.folder / "keys.db").exists()
 
 
 @pytest.mark.parametrize(
@@ -66,14 +70,14 @@ def test_check_reports_every_mistake_and_touches_no_store(lab):
         (guard("lock"), {"admin": {"listen": "127.0.0.1:1", "token": "short"}}, "admin.token"),
     ],
 )
-def test_check_warns_of_what_is_legal_and_dangerous(lab, risky, settings, name):
-    result = onceguard("check", "-c", lab.write_config("c.yaml", risky, **settings))
+def test_check_warns_of_what_is_legal_and_dangerous(harness, risky, settings, name):
+    result = onceguard("check", "-c", harness.write_config("c.yaml", risky, **settings))
     assert result.returncode == 0
     assert [line.split(": ")[1:3] for line in result.stderr.splitlines()] == ([["warning", name]] if name else [])
 
 
-def test_explain_says_why_each_guard_applies_or_not_and_gives_the_gateways_id(lab):
-    gateway = lab.gateway(
+def test_explain_says_why_each_guard_applies_or_not_and_gives_the_gateways_id(harness):
+    gateway = harness.gateway(
         guard("window", match="POST /orders/{id}", caller="cookie.s|header.User", key=["param.id", "json.a", "body"]),
         guard("lock", name="path", match=["/a", "/b"]),
         guard("lock", name="method", match="GET /orders/*"),
@@ -82,10 +86,12 @@ def test_explain_says_why_each_guard_applies_or_not_and_gives_the_gateways_id(la
     )
     body, headers = '{"a": "x\\u001b"}', {"User": "mei", "Content-Type": "application/json"}
     key = [gateway.call("POST /Orders/7", body, headers) for _ in range(2)][1].json["key"]
-    (lab.folder / "body.json").write_text(body)
+    (harness.folder / "body.json").write_text(body)
 
     flags = [word for name, value in headers.items() for word in ["-H", f"{name}: {value}"]]
-    told = onceguard("explain", "-c", gateway.config, "-d", f"@{lab.folder}/body.json", *flags, "http://shop/orders/7/")
+    told = onceguard(
+        "explain", "-c", gateway.config, "-d", f"@{harness.folder}/body.json", *flags, "http://shop/orders/7/"
+    )
     lines = [" ".join(line.split()) for line in told.stdout.splitlines()]
     assert lines[:4] == [
         "window: matches `POST /orders/{id}`, in mode window",
@@ -115,8 +121,8 @@ def reload(gateway, change):
 
 
 @pytest.mark.threaded
-def test_a_reload_drops_no_connection_and_no_claim(lab, upstream):
-    gateway = lab.gateway_with_admin(guard("replay", caller="header.user|none"))
+def test_a_reload_drops_no_connection_and_no_claim(harness, upstream):
+    gateway = harness.gateway_with_admin(guard("replay", caller="header.user|none"))
     finish = upstream.hold()
     caller = gateway.begin(key="k")
     upstream.await_runs(1)
@@ -137,8 +143,8 @@ def test_a_reload_drops_no_connection_and_no_claim(lab, upstream):
     assert gateway.events("keys_forgotten") == gateway.events("restart_needed") == []
 
 
-def test_a_reload_names_what_it_forgets_and_what_needs_a_restart(lab):
-    gateway = lab.gateway(guard("lock"), guard("window"))
+def test_a_reload_names_what_it_forgets_and_what_needs_a_restart(harness):
+    gateway = harness.gateway(guard("lock"), guard("window"))
     reload(
         gateway,
         lambda settings: settings.update(guards=[guard("window", key="path")], threads=3, store="memory?max=1MiB"),
@@ -148,8 +154,8 @@ def test_a_reload_names_what_it_forgets_and_what_needs_a_restart(lab):
     assert [line["detail"] for line in gateway.events("restart_needed")] == ["to change store, threads"]
 
 
-def test_a_bad_reload_keeps_the_running_configuration(lab):
-    gateway = lab.gateway(guard("replay"))
+def test_a_bad_reload_keeps_the_running_configuration(harness):
+    gateway = harness.gateway(guard("replay"))
     reload(gateway, lambda settings: settings.update(guards=[guard("lock", ttl="1s")]))
     assert "ttl" in gateway.await_event("reload_refused")["detail"]
     gateway.config.unlink()

@@ -29,11 +29,16 @@ def test_its_cpp_is_from_an_example_that_is_compiled(page):
 
 
 @each_page
-def test_its_yaml_is_from_a_recipe_or_is_a_file_that_serves(lab, page):
+def test_its_yaml_is_from_a_recipe_or_is_a_file_that_serves(harness, page):
     for block in blocks(page, "yaml"):
         if squeezed(block) not in contents("examples/**/*.yaml"):
-            (lab.folder / "page.yaml").write_text(block.replace(":8081", f":{unused_port()}"))
-            assert lab.serve("-c", lab.folder / "page.yaml", "--upstream", lab.upstream.url).call("GET /").status == 201
+            (harness.folder / "page.yaml").write_text(block.replace(":8081", f":{unused_port()}"))
+            assert (
+                harness.serve("-c", harness.folder / "page.yaml", "--upstream", harness.upstream.url)
+                .call("GET /")
+                .status
+                == 201
+            )
 
 
 @each_page

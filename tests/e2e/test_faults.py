@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from lab import guard
+from harness import guard
 from waiting import eventually, unused_port
 from wire import chunk, head, reply
 
@@ -12,8 +12,8 @@ UNKNOWN = (502, "unknown")
 
 
 @pytest.mark.parametrize("leave", ["close", "reset"])
-def test_a_client_that_hangs_up_gets_the_reply_on_its_retry(lab, upstream, leave):
-    gateway = lab.gateway(guard("replay", wait="20s"))
+def test_a_client_that_hangs_up_gets_the_reply_on_its_retry(harness, upstream, leave):
+    gateway = harness.gateway(guard("replay", wait="20s"))
     finish = upstream.hold()
     first = gateway.begin(key="k")
     upstream.await_runs(1)
@@ -23,15 +23,15 @@ def test_a_client_that_hangs_up_gets_the_reply_on_its_retry(lab, upstream, leave
     assert (retry.read().verdict, len(upstream.runs)) == ((201, "replayed"), 1)
 
 
-def test_a_client_that_closes_only_its_own_direction_is_answered(lab):
-    caller = lab.gateway(guard("replay")).begin(key="k")
+def test_a_client_that_closes_only_its_own_direction_is_answered(harness):
+    caller = harness.gateway(guard("replay")).begin(key="k")
     caller.socket.shutdown(socket.SHUT_WR)
     assert caller.read().verdict == (201, "executed")
 
 
 @pytest.mark.parametrize("size", [0, 100_000])
-def test_a_waiter_that_hangs_up_never_runs(lab, upstream, redis, redis_url, size):
-    gateway = lab.gateway(guard("lock", wait="1m"), store=redis_url)
+def test_a_waiter_that_hangs_up_never_runs(harness, upstream, redis, redis_url, size):
+    gateway = harness.gateway(guard("lock", wait="1m"), store=redis_url)
     finish = upstream.hold()
     first = gateway.begin()
     upstream.await_runs(1)
@@ -43,8 +43,8 @@ def test_a_waiter_that_hangs_up_never_runs(lab, upstream, redis, redis_url, size
     assert gateway.call().json == {"run": 2}
 
 
-def test_a_reply_that_comes_after_the_timeout_is_kept_for_the_retry(lab, upstream):
-    gateway = lab.gateway(guard("replay"), timeouts={"upstream": "200ms"})
+def test_a_reply_that_comes_after_the_timeout_is_kept_for_the_retry(harness, upstream):
+    gateway = harness.gateway(guard("replay"), timeouts={"upstream": "200ms"})
     finish = upstream.hold()
     assert gateway.call(key="k").verdict == (504, "upstream_timeout")
     assert gateway.call(key="k").outcome == "in_progress"
@@ -53,35 +53,35 @@ def test_a_reply_that_comes_after_the_timeout_is_kept_for_the_retry(lab, upstrea
     assert len(upstream.runs) == 1
 
 
-def test_a_reply_that_never_comes_leaves_the_key_unknown_at_max_hold(lab, upstream):
-    gateway = lab.gateway(guard("replay", max_hold="600ms", lease="1m"), timeouts={"upstream": "100ms"})
+def test_a_reply_that_never_comes_leaves_the_key_unknown_at_max_hold(harness, upstream):
+    gateway = harness.gateway(guard("replay", max_hold="600ms", lease="1m"), timeouts={"upstream": "100ms"})
     upstream.hold()
     assert gateway.call(key="k").outcome == "upstream_timeout"
     eventually(lambda: gateway.call(key="k").verdict == UNKNOWN)
     assert len(upstream.runs) == 1
 
 
-def test_max_hold_ends_the_wait_for_a_client_that_closed(lab, upstream):
-    gateway = lab.gateway(guard("replay", max_hold="300ms", lease="1m"))
+def test_max_hold_ends_the_wait_for_a_client_that_closed(harness, upstream):
+    gateway = harness.gateway(guard("replay", max_hold="300ms", lease="1m"))
     upstream.hold()
     with gateway.begin(key="k"):
         upstream.await_runs(1)
     assert eventually(lambda: (answer := gateway.call(key="k")).status != 409 and answer, seconds=20).verdict == UNKNOWN
 
 
-def test_an_unreachable_upstream_leaves_the_key_free(lab):
+def test_an_unreachable_upstream_leaves_the_key_free(harness):
     port = unused_port()
-    gateway = lab.gateway(guard("replay"), guard("window", ttl="1h"), upstream=f"http://127.0.0.1:{port}")
+    gateway = harness.gateway(guard("replay"), guard("window", ttl="1h"), upstream=f"http://127.0.0.1:{port}")
     assert gateway.call(key="k").verdict == (502, "upstream_unreachable")
     assert gateway.call("GET /other").verdict == (502, None)
-    lab.new_upstream(port)
+    harness.new_upstream(port)
     assert gateway.call(key="k").outcome == "executed"
 
 
-def test_an_upstream_that_does_not_accept_is_unreachable_after_the_connect_timeout(lab):
+def test_an_upstream_that_does_not_accept_is_unreachable_after_the_connect_timeout(harness):
     with socket.create_server(("127.0.0.1", 0), backlog=0) as full, socket.create_connection(full.getsockname()):
         origin = f"http://127.0.0.1:{full.getsockname()[1]}"
-        gateway = lab.gateway(guard("replay"), upstream=origin, timeouts={"connect": "200ms"})
+        gateway = harness.gateway(guard("replay"), upstream=origin, timeouts={"connect": "200ms"})
         assert [gateway.call(key="k").outcome for _ in range(2)] == ["upstream_unreachable"] * 2
 
 
@@ -99,8 +99,8 @@ BROKEN_REPLIES = {
 }
 
 
-def test_a_broken_reply_is_unknown_and_the_request_is_never_sent_again(lab, upstream):
-    gateway = lab.gateway(guard("replay"), threads=1)
+def test_a_broken_reply_is_unknown_and_the_request_is_never_sent_again(harness, upstream):
+    gateway = harness.gateway(guard("replay"), threads=1)
     for name, broken in BROKEN_REPLIES.items():
         upstream.always(reply())
         gateway.call("GET /leaves-a-connection-in-the-pool")
@@ -111,22 +111,22 @@ def test_a_broken_reply_is_unknown_and_the_request_is_never_sent_again(lab, upst
     assert len(upstream.runs) == 2 * len(BROKEN_REPLIES)
 
 
-def test_an_unknown_key_runs_again_only_where_the_guard_says_so(lab, upstream):
-    gateway = lab.gateway(guard("replay", on_unknown="retry"))
+def test_an_unknown_key_runs_again_only_where_the_guard_says_so(harness, upstream):
+    gateway = harness.gateway(guard("replay", on_unknown="retry"))
     upstream.always(None)
     assert gateway.call(key="k").verdict == UNKNOWN
     upstream.always(reply())
     assert gateway.call(key="k").outcome == "executed"
 
 
-def test_a_streamed_reply_that_breaks_off_cuts_the_connection(lab, upstream):
-    gateway = lab.gateway(guard("replay"), limits={"reply": "1KiB"})
+def test_a_streamed_reply_that_breaks_off_cuts_the_connection(harness, upstream):
+    gateway = harness.gateway(guard("replay"), limits={"reply": "1KiB"})
 
     def break_off(wire, request):
         wire.send(head("HTTP/1.1 200 OK", {"Transfer-Encoding": "chunked"}) + chunk(b"x" * 2000))
         eventually(lambda: heads)
 
-    heads, upstream.converse = [], break_off
+    heads, upstream.handle = [], break_off
     caller = gateway.begin(key="k")
     heads.append(caller.read_head())
     with pytest.raises(EOFError):
@@ -139,8 +139,8 @@ def test_a_streamed_reply_that_breaks_off_cuts_the_connection(lab, upstream):
     [(guard("lock"), "executed"), (guard("window", ttl="1h"), "duplicate"), (guard("replay"), "unknown")],
     ids=["lock", "window", "replay"],
 )
-def test_what_a_killed_gateway_leaves(lab, upstream, redis_url, killed, then):
-    a, b = (lab.gateway(killed | {"lease": "1s", "wait": "20s"}, store=redis_url) for _ in range(2))
+def test_what_a_killed_gateway_leaves(harness, upstream, redis_url, killed, then):
+    a, b = (harness.gateway(killed | {"lease": "1s", "wait": "20s"}, store=redis_url) for _ in range(2))
     upstream.hold()
     with a.begin(key="k"):
         upstream.await_runs(1)
@@ -149,8 +149,8 @@ def test_what_a_killed_gateway_leaves(lab, upstream, redis_url, killed, then):
     assert b.call(key="k").outcome == then
 
 
-def test_a_gateway_that_comes_back_late_still_completes_its_key(lab, upstream, redis_url):
-    a, b = (lab.gateway(guard("replay", lease="1s", wait="20s"), store=redis_url) for _ in range(2))
+def test_a_gateway_that_comes_back_late_still_completes_its_key(harness, upstream, redis_url):
+    a, b = (harness.gateway(guard("replay", lease="1s", wait="20s"), store=redis_url) for _ in range(2))
     finish = upstream.hold()
     first = a.begin(key="k")
     upstream.await_runs(1)
@@ -162,9 +162,9 @@ def test_a_gateway_that_comes_back_late_still_completes_its_key(lab, upstream, r
     assert b.call(key="k").outcome == "replayed"
 
 
-def test_a_gateway_that_comes_back_late_cannot_free_its_successor(lab, upstream, redis_url):
-    a = lab.gateway(guard("lock", lease="1s"), store=redis_url)
-    b = lab.gateway(guard("lock", wait="20s"), store=redis_url)
+def test_a_gateway_that_comes_back_late_cannot_free_its_successor(harness, upstream, redis_url):
+    a = harness.gateway(guard("lock", lease="1s"), store=redis_url)
+    b = harness.gateway(guard("lock", wait="20s"), store=redis_url)
     finish_first = upstream.hold()
     first = a.begin()
     upstream.await_runs(1)
@@ -178,23 +178,23 @@ def test_a_gateway_that_comes_back_late_cannot_free_its_successor(lab, upstream,
         assert a.call().outcome == "in_progress"
 
 
-def test_a_gateway_starts_without_its_store_and_recovers(lab, upstream):
+def test_a_gateway_starts_without_its_store_and_recovers(harness, upstream):
     port = unused_port()
     lenient = guard("lock", match="POST /lenient", on_store_error="pass")
-    gateway = lab.gateway(guard("replay"), lenient, store=f"redis://:hunter2@127.0.0.1:{port}")
+    gateway = harness.gateway(guard("replay"), lenient, store=f"redis://:hunter2@127.0.0.1:{port}")
     refusal = gateway.call(key="k")
     assert (refusal.verdict, refusal.headers["Retry-After"]) == ((503, "store_unavailable"), "1")
     assert gateway.call("POST /lenient").verdict == (201, "unguarded")
     assert gateway.call("GET /other").status == 201
     assert gateway.await_event("store_error_passed")["guard"] == "lock"
 
-    lab.redis("--requirepass", "hunter2", port=port)
+    harness.redis("--requirepass", "hunter2", port=port)
     eventually(lambda: gateway.call(key="k").outcome == "executed")
     assert "hunter2" not in gateway.text()
 
 
-def test_a_store_that_is_away_at_the_end_is_told_when_it_is_back(lab, upstream, redis):
-    gateway = lab.gateway(guard("replay", lease="1m"), store=redis.url + "?timeout=1s")
+def test_a_store_that_is_away_at_the_end_is_told_when_it_is_back(harness, upstream, redis):
+    gateway = harness.gateway(guard("replay", lease="1m"), store=redis.url + "?timeout=1s")
     finish = upstream.hold()
     first = gateway.begin(key="k")
     upstream.await_runs(1)
@@ -207,8 +207,8 @@ def test_a_store_that_is_away_at_the_end_is_told_when_it_is_back(lab, upstream, 
     assert len(upstream.runs) == 1
 
 
-def test_a_claim_that_timed_out_leaves_its_key_free(lab, upstream, redis):
-    gateway = lab.gateway(guard("replay", lease="1m"), store=redis.url + "?timeout=500ms", threads=1)
+def test_a_claim_that_timed_out_leaves_its_key_free(harness, upstream, redis):
+    gateway = harness.gateway(guard("replay", lease="1m"), store=redis.url + "?timeout=500ms", threads=1)
     eventually(lambda: gateway.call(key="warm").status == 201)
     redis.pause()
     assert gateway.call(key="k").outcome == "store_unavailable"
@@ -217,8 +217,8 @@ def test_a_claim_that_timed_out_leaves_its_key_free(lab, upstream, redis):
     assert len(upstream.runs) == 2
 
 
-def test_a_full_memory_store_refuses_new_keys_and_keeps_the_old(lab):
-    gateway = lab.gateway(guard("replay"), store="memory?max=8KiB")
+def test_a_full_memory_store_refuses_new_keys_and_keeps_the_old(harness):
+    gateway = harness.gateway(guard("replay"), store="memory?max=8KiB")
     outcomes = [gateway.call(key=number).outcome for number in range(40)]
     assert (outcomes[0], outcomes[-1]) == ("executed", "store_unavailable")
     assert gateway.call(key=0).outcome == "replayed"

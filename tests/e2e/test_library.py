@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from processes import BUILD, Gateway
-from waiting import PATIENCE, unused_port
+from waiting import TIMEOUT, unused_port
 from wire import reply
 
 ORDERS = {"name": "orders", "match": "POST /orders", "mode": "replay", "caller": "header.X-User"}
@@ -14,13 +14,13 @@ ORDERS = {"name": "orders", "match": "POST /orders", "mode": "replay", "caller":
 @pytest.mark.parametrize("name", ["no_repeat_submit", "repeat_submit", "dul_and_dcl", "idempotent", "redis_lock"])
 def test_an_annotations_example_in_separate_processes(redis_url, name):
     def play(part):
-        return subprocess.check_output([BUILD / "bin" / name, redis_url, part], text=True, timeout=PATIENCE)
+        return subprocess.check_output([BUILD / "bin" / name, redis_url, part], text=True, timeout=TIMEOUT)
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([BUILD / "bin" / name, redis_url, "first"], **pipes) as first:
         assert first.stdout.readline() == "at work\n"
         assert "in_progress" in play("meanwhile")
-        assert "first: executed" in first.communicate("\n", PATIENCE)[0]
+        assert "first: executed" in first.communicate("\n", TIMEOUT)[0]
     assert first.returncode == 0
     assert "afterwards" in play("afterwards")
 
@@ -32,11 +32,11 @@ def upload(boundary):
 
 
 @pytest.mark.parametrize("name", ["httplib_server", "beast_server"])
-def test_a_guarded_handler_and_a_gateway_know_each_others_repeats(lab, upstream, redis_url, name):
-    gateway, port = lab.gateway(ORDERS, store=redis_url), unused_port()
+def test_a_guarded_handler_and_a_gateway_know_each_others_repeats(harness, upstream, redis_url, name):
+    gateway, port = harness.gateway(ORDERS, store=redis_url), unused_port()
     command = [BUILD / "bin" / name, redis_url, port, *([gateway.config] if name == "beast_server" else [])]
-    server = Gateway(command, port, lab.folder)
-    lab.callback(server.kill)
+    server = Gateway(command, port, harness.folder)
+    harness.callback(server.kill)
 
     def order(front, key, body, headers):
         return front.begin("POST /orders?b=1&a=%7E", body, headers | {"X-User": "17"}, key)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from lab import guard
+from harness import guard
 from waiting import eventually
 from wire import head, reply, request
 
@@ -19,9 +19,9 @@ def outcomes_of(clients):
 
 
 @pytest.mark.parametrize("store", ["redis_url", "sqlite_url"])
-def test_waiters_and_repeats_share_one_copy_of_a_large_reply(lab, upstream, request, store):
+def test_waiters_and_repeats_share_one_copy_of_a_large_reply(harness, upstream, request, store):
     settings = {"store": request.getfixturevalue(store), "limits": {"buffered": "1MiB"}}
-    gateway = lab.gateway_with_admin(guard("replay", wait="30s", on_store_error="pass"), **settings)
+    gateway = harness.gateway_with_admin(guard("replay", wait="30s", on_store_error="pass"), **settings)
     upstream.always(reply(200, LARGE))
     finish = upstream.hold()
     clients = [gateway.begin(key="k") for _ in range(201)]
@@ -34,16 +34,16 @@ def test_waiters_and_repeats_share_one_copy_of_a_large_reply(lab, upstream, requ
     eventually(lambda: gateway.metrics()["held_bytes"] == 0)
 
 
-def test_a_burst_of_different_large_replies_is_never_a_store_error(lab, upstream, redis):
+def test_a_burst_of_different_large_replies_is_never_a_store_error(harness, upstream, redis):
     upstream.always(reply(200, LARGE))
-    gateway = lab.gateway(guard("replay", on_store_error="pass"), store=redis.url + "?timeout=2s", threads=1)
+    gateway = harness.gateway(guard("replay", on_store_error="pass"), store=redis.url + "?timeout=2s", threads=1)
     assert {gateway.call(key=key).outcome for key in range(150)} == {"executed"}
     assert set(outcomes_of([gateway.begin(key=key) for key in range(150)])) <= {"replayed", "overloaded"}
     assert (len(upstream.runs), gateway.events("store_down")) == (150, [])
 
 
-def test_requests_whose_clients_left_count_as_in_flight(lab, upstream):
-    gateway = lab.gateway_with_admin(guard("replay"), limits={"in_flight": 3})
+def test_requests_whose_clients_left_count_as_in_flight(harness, upstream):
+    gateway = harness.gateway_with_admin(guard("replay"), limits={"in_flight": 3})
     finish = upstream.hold()
     for number in range(3):
         with gateway.begin(key=number):
@@ -56,8 +56,8 @@ def test_requests_whose_clients_left_count_as_in_flight(lab, upstream):
     assert gateway.call(key="more").outcome == "executed"
 
 
-def test_waiters_do_not_count_as_in_flight(lab, upstream):
-    gateway = lab.gateway_with_admin(guard("replay", wait="30s"), limits={"in_flight": 2})
+def test_waiters_do_not_count_as_in_flight(harness, upstream):
+    gateway = harness.gateway_with_admin(guard("replay", wait="30s"), limits={"in_flight": 2})
     finish = upstream.hold()
     clients = [gateway.begin(key="k") for _ in range(10)]
     eventually(lambda: gateway.metrics()["waiters"] == 9)
@@ -65,8 +65,8 @@ def test_waiters_do_not_count_as_in_flight(lab, upstream):
     assert outcomes_of(clients) == {"executed": 1, "replayed": 9}
 
 
-def test_connections_past_the_limit_are_refused_and_closed(lab, upstream):
-    gateway = lab.gateway_with_admin(guard("replay"), limits={"connections": 5}, threads=1)
+def test_connections_past_the_limit_are_refused_and_closed(harness, upstream):
+    gateway = harness.gateway_with_admin(guard("replay"), limits={"connections": 5}, threads=1)
     eventually(lambda: gateway.metrics()["connections"] == 0)
     admitted = [gateway.connect().send(b"POST /pay HTTP/1.1\r\n") for _ in range(5)]
     with gateway.begin(key="k") as refused:
@@ -79,11 +79,11 @@ def test_connections_past_the_limit_are_refused_and_closed(lab, upstream):
     assert silent[0].send(request(key="k")).read().outcome == "executed"
 
 
-def test_the_default_limits_fit_the_descriptors(lab, upstream):
+def test_the_default_limits_fit_the_descriptors(harness, upstream):
     def limit_descriptors():
         resource.setrlimit(resource.RLIMIT_NOFILE, (512, 512))
 
-    gateway = lab.serve("-c", lab.write_config("c.yaml", guard("replay")), preexec_fn=limit_descriptors)
+    gateway = harness.serve("-c", harness.write_config("c.yaml", guard("replay")), preexec_fn=limit_descriptors)
     finish = upstream.hold()
     clients = [gateway.begin(key=number) for number in range(300)]
     clients.append(gateway.begin(key="last"))
@@ -92,8 +92,8 @@ def test_the_default_limits_fit_the_descriptors(lab, upstream):
     assert set(outcomes_of(clients)) == {"executed", "overloaded"}
 
 
-def test_a_lack_of_descriptors_is_not_blamed_on_the_upstream(lab):
-    gateway = lab.gateway(guard("replay"), threads=1, upstream_keep_alive=False)
+def test_a_lack_of_descriptors_is_not_blamed_on_the_upstream(harness):
+    gateway = harness.gateway(guard("replay"), threads=1, upstream_keep_alive=False)
     with gateway.connect() as client:
         assert [client.send(request(key="a")).read().outcome for _ in range(2)] == ["executed", "replayed"]
         assert client.send(request()).read().outcome == "key_missing"
@@ -104,8 +104,17 @@ def test_a_lack_of_descriptors_is_not_blamed_on_the_upstream(lab):
         assert client.send(request(key="b")).read().outcome == "executed"
 
 
-def test_an_upload_that_trickles_gives_its_memory_back(lab):
-    gateway = lab.gateway_with_admin(guard("window"), timeouts={"client": "1s"})
+def test_a_guard_that_does_not_enforce_lets_an_upload_trickle(harness):
+    gateway = harness.gateway(guard("window", enforce=False), timeouts={"client": "1s"})
+    with gateway.connect() as client:
+        client.send(head("POST /pay HTTP/1.1", {"Host": "a", "Content-Length": 25}))
+        for _ in range(24):
+            assert not select.select([client.send(b"x").socket], [], [], 0.1)[0]
+        assert client.send(b"x").read().status == 201
+
+
+def test_an_upload_that_trickles_gives_its_memory_back(harness):
+    gateway = harness.gateway_with_admin(guard("window"), timeouts={"client": "1s"})
     with gateway.connect() as client:
         client.send(head("POST /pay HTTP/1.1", {"Host": "a", "Content-Length": 2_000_000}) + LARGE)
         eventually(lambda: select.select([client.send(b"x" * 50).socket], [], [], 0.1)[0])

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from lab import guard
+from harness import guard
 from waiting import eventually
 from wire import reply, request
 
@@ -153,8 +153,10 @@ def test_a_replay_by_an_inner_guard_frees_the_outer_key(pair):
     assert b.call(key="new", headers={"Attempt": 2}).verdict == EXECUTED
 
 
-def test_no_key_is_claimed_until_all_are_known(lab, upstream):
-    gateway = lab.gateway(guard("window", ttl="1h"), guard("replay"), guard("lock", key="header.X", on_missing="pass"))
+def test_no_key_is_claimed_until_all_are_known(harness, upstream):
+    gateway = harness.gateway(
+        guard("window", ttl="1h"), guard("replay"), guard("lock", key="header.X", on_missing="pass")
+    )
     missing = gateway.call()
     assert missing.verdict == (400, "key_missing")
     assert "header.Idempotency-Key" in missing.json["detail"]
@@ -163,17 +165,17 @@ def test_no_key_is_claimed_until_all_are_known(lab, upstream):
     assert len(upstream.runs) == 1
 
 
-def test_only_a_matched_request_has_an_outcome(lab):
-    gateway = lab.gateway(guard("replay", on_missing="pass"))
+def test_only_a_matched_request_has_an_outcome(harness):
+    gateway = harness.gateway(guard("replay", on_missing="pass"))
     assert gateway.call().verdict == (201, "unguarded")
     assert gateway.call("POST /other").verdict == (201, None)
 
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("mode", ["lock", "window", "replay"])
-def test_200_bursts_of_32_copies_over_two_gateways(lab, upstream, redis_url, mode):
+def test_200_bursts_of_32_copies_over_two_gateways(harness, upstream, redis_url, mode):
     settings = {"key": "header.Idempotency-Key"} | ({} if mode == "lock" else {"ttl": "1h"})
-    gateways = [lab.gateway(guard(mode, **settings), store=redis_url, log="warn") for _ in range(2)]
+    gateways = [harness.gateway(guard(mode, **settings), store=redis_url, log="warn") for _ in range(2)]
     callers = [gateway.connect() for gateway in gateways * 16]
 
     def work(request, number):

@@ -4,7 +4,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
-from lab import guard
+from harness import guard
 from processes import ADMIN_TOKEN
 from waiting import eventually
 from wire import reply
@@ -13,8 +13,10 @@ MARKUP = '<img src=x onerror="document.title=1">'
 
 
 @pytest.fixture
-def gateway(lab, redis_url, browser):
-    gateway = lab.gateway_with_admin(guard("replay"), guard("window", match="/note", enforce=False), store=redis_url)
+def gateway(harness, redis_url, browser):
+    gateway = harness.gateway_with_admin(
+        guard("replay"), guard("window", match="/note", enforce=False), store=redis_url
+    )
     browser.get(f"http://127.0.0.1:{gateway.admin_port}/")
     return gateway
 

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from lab import guard
-from waiting import PATIENCE, eventually
+from harness import guard
+from waiting import TIMEOUT, eventually
 from wire import chunk, head, reply, request
 
 CHUNKED = {"Transfer-Encoding": "chunked"}
@@ -17,8 +17,8 @@ HOST = {"Host": "shop.test"}
 
 
 @pytest.fixture
-def gateway(lab):
-    return lab.gateway(guard("replay"), guard("lock", match=["POST /locked", "GET /locked"]), threads=1)
+def gateway(harness):
+    return harness.gateway(guard("replay"), guard("lock", match=["POST /locked", "GET /locked"]), threads=1)
 
 
 def test_connections_are_kept_on_both_sides(gateway, upstream):
@@ -29,7 +29,7 @@ def test_connections_are_kept_on_both_sides(gateway, upstream):
 
 def test_an_idle_upstream_connection_is_closed(gateway, upstream):
     ended = []
-    upstream.converse = lambda wire, request: ended.append(wire.send(reply()).has_ended())
+    upstream.handle = lambda wire, request: ended.append(wire.send(reply()).has_ended())
     gateway.call("GET /")
     assert eventually(lambda: ended) == [True]
 
@@ -91,7 +91,7 @@ def test_both_directions_stream_at_once(gateway, upstream, path):
             wire.send(chunk(data.upper()))
         wire.send(chunk(b""))
 
-    upstream.converse = echo
+    upstream.handle = echo
     caller = gateway.connect().send(head(f"POST {path} HTTP/1.1", HOST | CHUNKED))
     assert caller.read_head().status == 200
     assert [caller.send(chunk(data)).read_chunk() for data in [b"one", b"two", b""]] == [b"ONE", b"TWO", b""]
@@ -110,14 +110,14 @@ def fills_up(sender):
 
 def test_an_upstream_that_does_not_read_holds_back_the_client(gateway, upstream):
     done = threading.Event()
-    upstream.converse = lambda wire, request: done.wait(PATIENCE) and None
+    upstream.handle = lambda wire, request: done.wait(TIMEOUT) and None
     assert fills_up(gateway.connect().send(head("POST /other HTTP/1.1", HOST | {"Content-Length": 1 << 40})))
     done.set()
 
 
 def test_a_client_that_does_not_read_holds_back_the_upstream(gateway, upstream):
     stalled = []
-    upstream.converse = lambda wire, request: stalled.append(fills_up(wire.send(head("HTTP/1.1 200 OK"))))
+    upstream.handle = lambda wire, request: stalled.append(fills_up(wire.send(head("HTTP/1.1 200 OK"))))
     with gateway.begin("GET /"):
         assert eventually(lambda: stalled) == [True]
 
@@ -130,7 +130,7 @@ def test_the_gateway_itself_says_continue_for_a_body_that_it_holds(gateway, upst
 
 
 def test_the_upstream_says_continue_for_a_body_that_streams(gateway, upstream):
-    upstream.converse = lambda wire, request: upstream.run(wire.send(head("HTTP/1.1 100 Continue")), request)
+    upstream.handle = lambda wire, request: upstream.run(wire.send(head("HTTP/1.1 100 Continue")), request)
     caller = gateway.connect().send(request("POST /other", "ab", {"Expect": "100-continue"})[:-2])
     assert caller.read().status == 100
     assert caller.send(b"ab").read().status == 201
@@ -163,7 +163,7 @@ def test_a_status_line_without_a_reason(gateway, upstream):
 
 
 def test_a_reply_that_ends_with_its_connection(gateway, upstream):
-    upstream.converse = lambda wire, request: wire.send(head("HTTP/1.0 200 OK") + b"x" * 200_000) and None
+    upstream.handle = lambda wire, request: wire.send(head("HTTP/1.0 200 OK") + b"x" * 200_000) and None
     caller = gateway.connect()
     answers = [caller.send(request(route, key="k")).read() for route in ["GET /", "POST /pay", "POST /pay"]]
     assert [(each.outcome, len(each.body)) for each in answers] == [
@@ -186,7 +186,7 @@ def test_an_http_1_0_client(gateway, upstream):
 
 @pytest.mark.parametrize("path", ["/pay", "/locked", "/other"])
 def test_an_upstream_that_answers_before_it_has_read_the_body(gateway, upstream, path):
-    upstream.converse = lambda wire, request: wire.send(reply(403, b"no", {"Connection": "close"})) and None
+    upstream.handle = lambda wire, request: wire.send(reply(403, b"no", {"Connection": "close"})) and None
     for _ in range(2):
         answer = gateway.call(f"POST {path}", bytes(12_000_000), key="k")
         assert (answer.status, answer.body) == (403, b"no")
@@ -204,7 +204,7 @@ def test_a_websocket(gateway, upstream, path):
             wire.send(data.upper())
         wire.send(b"bye")
 
-    upstream.converse = shout
+    upstream.handle = shout
     caller = gateway.begin(f"GET {path}", headers=upgrade)
     granted = caller.read_head()
     assert (granted.status, granted.headers["Sec-WebSocket-Accept"], caller.read_exactly(5)) == (101, "x", b"hello")
@@ -214,17 +214,17 @@ def test_a_websocket(gateway, upstream, path):
     assert caller.input.read() == b"bye"
 
 
-def test_curl_retries_an_upload_with_a_new_boundary(gateway, lab, upstream):
-    (lab.folder / "scan.bin").write_bytes(random.Random(2).randbytes(2_000_000))
+def test_curl_retries_an_upload_with_a_new_boundary(gateway, harness, upstream):
+    (harness.folder / "scan.bin").write_bytes(random.Random(2).randbytes(2_000_000))
     command = ["curl", "-sS", "--noproxy", "*", "-H", "Idempotency-Key: k", "-F", "title=合同", "-F", "file=@scan.bin"]
     command += ["-w", " %header{onceguard-outcome}", f"http://127.0.0.1:{gateway.port}/pay"]
-    outputs = [subprocess.check_output(command, cwd=lab.folder, text=True) for _ in range(2)]
+    outputs = [subprocess.check_output(command, cwd=harness.folder, text=True) for _ in range(2)]
     assert outputs == ['{"run": 1} executed', '{"run": 1} replayed']
 
 
 @pytest.mark.parametrize("path", ["/pay", "/locked", "/other"])
 def test_an_upstream_that_acknowledges_first_still_gets_the_whole_body(gateway, upstream, path):
     sizes = []
-    upstream.converse = lambda wire, request: sizes.append(len(wire.send(reply(202)).read_body(request).body))
+    upstream.handle = lambda wire, request: sizes.append(len(wire.send(reply(202)).read_body(request).body))
     assert gateway.call(f"POST {path}", bytes(12_000_000), key="k").status == 202
     assert eventually(lambda: sizes) == [12_000_000]

@@ -13,11 +13,13 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
 @pytest.fixture
-def gateway(request, lab):
+def gateway(request, harness):
     """Serves the recipe that the test is named after."""
     name = request.node.name.removeprefix("test_").replace("_", "-")
     environment = os.environ | {"ONCEGUARD_SECRET": "s" * 32}
-    return lab.serve("-c", ROOT / f"examples/recipes/{name}.yaml", "--upstream", lab.upstream.url, env=environment)
+    return harness.serve(
+        "-c", ROOT / f"examples/recipes/{name}.yaml", "--upstream", harness.upstream.url, env=environment
+    )
 
 
 def start_slow_work(gateway, upstream, *arguments):

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from lab import guard
-from waiting import PATIENCE
+from harness import guard
+from waiting import TIMEOUT
 from wire import chunk, head, reply
 
 
@@ -27,28 +27,28 @@ from wire import chunk, head, reply
     ids=["307", "308", "header", "xml", "body", "gzip"],
 )
 @pytest.mark.parametrize("mode, repeat", [("window", "duplicate"), ("replay", "replayed")])
-def test_a_reply_that_means_not_done_frees_the_key(lab, upstream, mode, repeat, rule, not_done, done):
+def test_a_reply_that_means_not_done_frees_the_key(harness, upstream, mode, repeat, rule, not_done, done):
     upstream.answer = lambda request, number: not_done if number == 1 else done
-    gateway = lab.gateway(guard(mode, release_on=rule))
+    gateway = harness.gateway(guard(mode, release_on=rule))
     assert [gateway.call(key="k").outcome for _ in range(3)] == ["executed", "executed", repeat]
 
 
-def test_a_refusal_has_the_error_member_that_sdks_look_for(lab):
-    refusal = lab.gateway(guard("replay")).call().json
+def test_a_refusal_has_the_error_member_that_sdks_look_for(harness):
+    refusal = harness.gateway(guard("replay")).call().json
     assert refusal["error"] == {"code": "key_missing", "message": refusal["detail"]}
 
 
-def test_a_replay_has_no_stale_rate_limit_and_no_cookie(lab, upstream):
+def test_a_replay_has_no_stale_rate_limit_and_no_cookie(harness, upstream):
     stale = {"RateLimit": "r=9", "RateLimit-Remaining": 9, "x-ratelimit-reset": 1, "Set-Cookie": "a=1"}
     upstream.always(reply(headers=stale | {"Kept": 1}))
-    gateway = lab.gateway(guard("replay"))
+    gateway = harness.gateway(guard("replay"))
     first, again = gateway.call(key="k"), gateway.call(key="k")
     assert set(first.headers) - set(again.headers) == set(stale)
 
 
-def test_a_replayed_head_gives_no_false_length(lab, upstream):
+def test_a_replayed_head_gives_no_false_length(harness, upstream):
     upstream.always(head("HTTP/1.1 200 OK", {"Content-Length": 12}))
-    with lab.gateway(guard("replay", match="HEAD /pay")).begin("HEAD /pay", key="k") as client:
+    with harness.gateway(guard("replay", match="HEAD /pay")).begin("HEAD /pay", key="k") as client:
         assert client.read_head().headers["Content-Length"] == "12"
         again = client.send(head("HEAD /pay HTTP/1.1", {"Host": "a", "Idempotency-Key": "k"})).read_head()
     assert (again.outcome, again.headers["Content-Length"]) == ("replayed", None)
@@ -62,16 +62,16 @@ def test_a_replayed_head_gives_no_false_length(lab, upstream):
         ("text/event-stream", "1MiB", b"", (502, "unknown")),
     ],
 )
-def test_events_are_passed_on_as_they_come_and_stored(lab, upstream, kind, limit, ending, repeat):
+def test_events_are_passed_on_as_they_come_and_stored(harness, upstream, kind, limit, ending, repeat):
     seen = threading.Event()
 
     def stream(wire, request):
         wire.send(head("HTTP/1.1 200 OK", {"Content-Type": kind, "Transfer-Encoding": "chunked"}) + chunk(b"one\n"))
-        seen.wait(PATIENCE)
+        seen.wait(TIMEOUT)
         wire.send(chunk(b"two\n") + ending)
 
-    upstream.converse = stream
-    gateway = lab.gateway(guard("replay"), limits={"reply": limit})
+    upstream.handle = stream
+    gateway = harness.gateway(guard("replay"), limits={"reply": limit})
     with gateway.begin(key="k") as client:
         assert (client.read_head().outcome, client.read_chunk()) == ("executed", b"one\n")
         seen.set()
@@ -91,18 +91,25 @@ def test_events_are_passed_on_as_they_come_and_stored(lab, upstream, kind, limit
     ],
     ids=["spaces", "line feeds", "junk"],
 )
-def test_a_sloppy_head_is_still_an_answer(lab, upstream, spelled):
+def test_a_sloppy_head_is_still_an_answer(harness, upstream, spelled):
     upstream.always(spelled)
-    gateway = lab.gateway(guard("replay"))
+    gateway = harness.gateway(guard("replay"))
     for outcome in ["executed", "replayed"]:
         answer = gateway.call(key="k")
         assert (answer.verdict, answer.headers["X-A"], answer.body) == ((201, outcome), "b c", b"ok")
 
 
-def test_without_keep_alive_each_guarded_request_has_its_own_connection(lab, upstream):
-    upstream.converse = lambda wire, request: upstream.run(wire, request) or True  # it ignores Connection: close
-    gateway = lab.gateway(guard("replay"), upstream_keep_alive=False, threads=1)
+def test_without_keep_alive_each_guarded_request_has_its_own_connection(harness, upstream):
+    upstream.handle = lambda wire, request: upstream.run(wire, request) or True  # it ignores Connection: close
+    gateway = harness.gateway(guard("replay"), upstream_keep_alive=False, threads=1)
     assert {gateway.call(key=number).outcome for number in range(5)} == {"executed"}
     assert (upstream.connections, {run.headers["Connection"] for run in upstream.runs}) == (5, {"close"})
     gateway.call("GET /")
     assert "Connection" not in upstream.runs[-1].headers
+
+
+def test_a_stored_value_that_is_no_http_reply_is_unavailable(harness, redis, redis_url):
+    gateway = harness.gateway(guard("replay"), store=redis_url)
+    assert gateway.call(key="k").outcome == "executed"
+    redis.ask("SETRANGE", redis.ask("KEYS", "*"), 93, "V1")
+    assert gateway.call(key="k").verdict == (410, "reply_unavailable")

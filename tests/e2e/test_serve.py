@@ -5,14 +5,14 @@ import socket
 
 import pytest
 
-from lab import guard
+from harness import guard
 from processes import onceguard
-from waiting import PATIENCE, accepts, eventually, unused_port
+from waiting import TIMEOUT, accepts, eventually, unused_port
 
 
-def test_a_bad_file_exits_2_with_the_line_the_setting_and_the_mend(lab):
-    file = lab.folder / "bad.yaml"
-    file.write_text(f"upstream: {lab.upstream.url}\nstore: memory\nguards: []\ntimeouts:\n  client: 30\n")
+def test_a_bad_file_exits_2_with_the_line_the_setting_and_the_mend(harness):
+    file = harness.folder / "bad.yaml"
+    file.write_text(f"upstream: {harness.upstream.url}\nstore: memory\nguards: []\ntimeouts:\n  client: 30\n")
     result = onceguard("serve", "-c", file, "--listen", f"127.0.0.1:{unused_port()}")
     assert result.returncode == 2
     assert (
@@ -20,23 +20,23 @@ def test_a_bad_file_exits_2_with_the_line_the_setting_and_the_mend(lab):
     )
 
 
-def test_a_file_that_cannot_be_read_is_one_line(lab):
-    result = onceguard("serve", "-c", lab.folder / "absent.yaml")
+def test_a_file_that_cannot_be_read_is_one_line(harness):
+    result = onceguard("serve", "-c", harness.folder / "absent.yaml")
     assert result.returncode == 2
-    assert result.stderr == f"{lab.folder}/absent.yaml: cannot be read: No such file or directory\n"
+    assert result.stderr == f"{harness.folder}/absent.yaml: cannot be read: No such file or directory\n"
 
 
-def test_a_port_in_use_is_one_line(lab):
+def test_a_port_in_use_is_one_line(harness):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
-        result = onceguard("serve", "-c", lab.write_config("c.yaml", guard("lock"), listen=address))
+        result = onceguard("serve", "-c", harness.write_config("c.yaml", guard("lock"), listen=address))
     assert (result.returncode, result.stderr) == (1, f"onceguard: cannot listen on {address}: Address already in use\n")
 
 
-def test_flags_override_the_file(lab, redis, redis_url):
-    other = lab.new_upstream()
-    file = lab.write_config("c.yaml", guard("replay"), store="${NOT_SET}")
-    assert lab.serve("-c", file, "--upstream", other.url, "--store", redis_url).call(key="k").outcome == "executed"
+def test_flags_override_the_file(harness, redis, redis_url):
+    other = harness.new_upstream()
+    file = harness.write_config("c.yaml", guard("replay"), store="${NOT_SET}")
+    assert harness.serve("-c", file, "--upstream", other.url, "--store", redis_url).call(key="k").outcome == "executed"
     assert (len(other.runs), redis.ask("DBSIZE")) == (1, "1")
 
     result = onceguard("serve", "-c", file, "--upstream", "localhost:3000")
@@ -44,8 +44,8 @@ def test_flags_override_the_file(lab, redis, redis_url):
 
 
 @pytest.mark.threaded
-def test_sigterm_lets_work_finish_and_settle_even_if_its_client_has_left(lab, upstream, redis_url):
-    a, b = (lab.gateway(guard("replay"), store=redis_url) for _ in range(2))
+def test_sigterm_lets_work_finish_and_settle_even_if_its_client_has_left(harness, upstream, redis_url):
+    a, b = (harness.gateway(guard("replay"), store=redis_url) for _ in range(2))
     finish = upstream.hold()
     idle, staying, leaving = a.connect(), a.begin(key="stays"), a.begin(key="leaves")
     upstream.await_runs(2)
@@ -58,25 +58,25 @@ def test_sigterm_lets_work_finish_and_settle_even_if_its_client_has_left(lab, up
 
     answer = staying.read()
     assert (answer.outcome, answer.headers["Connection"]) == ("executed", "close")
-    assert a.process.wait(PATIENCE) == 0
+    assert a.process.wait(TIMEOUT) == 0
     assert [b.call(key=key).outcome for key in ["stays", "leaves"]] == ["replayed"] * 2
 
 
-def test_draining_ends_at_its_timeout(lab, upstream):
-    gateway = lab.gateway(guard("replay"), timeouts={"drain": "200ms"})
+def test_draining_ends_at_its_timeout(harness, upstream):
+    gateway = harness.gateway(guard("replay"), timeouts={"drain": "200ms"})
     upstream.hold()
     with gateway.begin(key="k"):
         upstream.await_runs(1)
         gateway.signal(signal.SIGTERM)
-        assert gateway.process.wait(PATIENCE) == 0
+        assert gateway.process.wait(TIMEOUT) == 0
     assert gateway.events("drain_timeout")
 
 
 @pytest.mark.parametrize(
     "level, outcomes", [("warn", []), ("info", ["mismatch"]), ("debug", ["executed", "replayed", "mismatch", None])]
 )
-def test_the_log_names_guards_outcomes_and_ids_but_no_text_of_a_request(lab, level, outcomes):
-    gateway = lab.gateway(guard("replay", caller="header.User"), log=level, threads=1)
+def test_the_log_names_guards_outcomes_and_ids_but_no_text_of_a_request(harness, level, outcomes):
+    gateway = harness.gateway(guard("replay", caller="header.User"), log=level, threads=1)
     for body in ["private-1", "private-1", "private-2"]:
         last = gateway.call("POST /pay?private", body, {"User": "private-user"}, key="private-key")
     gateway.call("GET /private")

@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
-from lab import guard
+from harness import guard
 from processes import ONCEGUARD, Gateway
-from waiting import PATIENCE, eventually, unused_port
+from waiting import TIMEOUT, eventually, unused_port
 from wire import reply
 
 MIB = 1024 * 1024
@@ -19,13 +19,13 @@ MIB = 1024 * 1024
 class SmallDisk:
     """A tmpfs in a user namespace, which needs no root. Only commands that begin with `prefix` see it at `path`."""
 
-    def __init__(self, lab, size):
-        self.lab = lab
-        self.path = lab.folder / "disk"
+    def __init__(self, harness, size):
+        self.harness = harness
+        self.path = harness.folder / "disk"
         self.path.mkdir()
         script = f'mount -t tmpfs -o size={size} tmpfs "$0" && echo mounted && exec cat'
         command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, self.path]
-        holder = lab.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        holder = harness.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         if holder.stdout.readline() != b"mounted\n":
             pytest.skip("this system allows no mounts in a user namespace")
         self.prefix = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
@@ -34,13 +34,13 @@ class SmallDisk:
         return run(*self.prefix, *command)
 
     def serve_command(self, *guards, port):
-        return serve_command(self.lab, self.path / "keys.db", *guards, port=port)
+        return serve_command(self.harness, self.path / "keys.db", *guards, port=port)
 
     def gateway(self, *guards):
         port = unused_port()
-        gateway = Gateway(self.prefix + self.serve_command(*guards, port=port), port, self.lab.folder)
-        self.lab.callback(gateway.kill)
-        self.lab.callback(gateway.stop)
+        gateway = Gateway(self.prefix + self.serve_command(*guards, port=port), port, self.harness.folder)
+        self.harness.callback(gateway.kill)
+        self.harness.callback(gateway.stop)
         return gateway
 
     def fill(self):
@@ -49,11 +49,11 @@ class SmallDisk:
 
 def run(*command):
     environment = os.environ | {"LC_ALL": "C"}
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=PATIENCE, env=environment)
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=TIMEOUT, env=environment)
 
 
-def serve_command(lab, file, *guards, port):
-    config = lab.write_config(f"{port}.yaml", *guards, store=f"sqlite:{file}", listen=f"127.0.0.1:{port}")
+def serve_command(harness, file, *guards, port):
+    config = harness.write_config(f"{port}.yaml", *guards, store=f"sqlite:{file}", listen=f"127.0.0.1:{port}")
     return [ONCEGUARD, "serve", "-c", config]
 
 
@@ -67,11 +67,11 @@ def first_refused(gateway, keys):
 
 def stop_gracefully(gateway):
     gateway.signal(signal.SIGTERM)
-    assert gateway.process.wait(PATIENCE) == 0
+    assert gateway.process.wait(TIMEOUT) == 0
 
 
-def test_a_disk_that_keys_have_filled_still_settles_and_replays(lab, upstream):
-    gateway = SmallDisk(lab, 16 * MIB).gateway(guard("replay"))
+def test_a_disk_that_keys_have_filled_still_settles_and_replays(harness, upstream):
+    gateway = SmallDisk(harness, 16 * MIB).gateway(guard("replay"))
     upstream.always(reply(201, bytes(100_000)))
     finish = upstream.hold()
     with gateway.begin(key="slow") as slow:
@@ -89,8 +89,8 @@ def test_a_disk_that_keys_have_filled_still_settles_and_replays(lab, upstream):
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_a_disk_that_keys_have_filled_recovers_when_they_expire(lab, upstream, restart):
-    gateway = SmallDisk(lab, 16 * MIB).gateway(guard("replay", ttl="5s"))
+def test_a_disk_that_keys_have_filled_recovers_when_they_expire(harness, upstream, restart):
+    gateway = SmallDisk(harness, 16 * MIB).gateway(guard("replay", ttl="5s"))
     upstream.always(reply(201, bytes(1_000_000)))
     keys = itertools.count()
     first_refused(gateway, keys)
@@ -102,8 +102,8 @@ def test_a_disk_that_keys_have_filled_recovers_when_they_expire(lab, upstream, r
         assert gateway.call(key=key).outcome == "replayed"
 
 
-def test_a_disk_that_another_program_has_filled_still_takes_settlements(lab, upstream):
-    disk = SmallDisk(lab, 16 * MIB)
+def test_a_disk_that_another_program_has_filled_still_takes_settlements(harness, upstream):
+    disk = SmallDisk(harness, 16 * MIB)
     gateway = disk.gateway(guard("lock", key="header.Idempotency-Key"))
     finish = upstream.hold()
     with gateway.begin(key="slow") as slow:
@@ -117,8 +117,8 @@ def test_a_disk_that_another_program_has_filled_still_takes_settlements(lab, ups
     assert [gateway.call(key=key).outcome for key in ["slow", "new"]] == ["executed", "executed"]
 
 
-def test_a_gateway_starts_on_a_full_disk_and_recovers(lab):
-    disk = SmallDisk(lab, 16 * MIB)
+def test_a_gateway_starts_on_a_full_disk_and_recovers(harness):
+    disk = SmallDisk(harness, 16 * MIB)
     disk.fill()
     gateway = disk.gateway(guard("lock"))
     assert gateway.call(key=1).outcome == "store_unavailable"
@@ -127,8 +127,8 @@ def test_a_gateway_starts_on_a_full_disk_and_recovers(lab):
     eventually(lambda: gateway.call(key=1).outcome == "executed")
 
 
-def test_a_limit_that_free_space_does_not_show_recovers_too(lab, upstream, sqlite_url):
-    gateway = lab.gateway(guard("replay", ttl="5s"), store=sqlite_url)
+def test_a_limit_that_free_space_does_not_show_recovers_too(harness, upstream, sqlite_url):
+    gateway = harness.gateway(guard("replay", ttl="5s", lease="1m"), store=sqlite_url)
     resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (2 * MIB, resource.RLIM_INFINITY))
     upstream.always(reply(201, bytes(300_000)))
     keys = itertools.count()
@@ -139,9 +139,18 @@ def test_a_limit_that_free_space_does_not_show_recovers_too(lab, upstream, sqlit
     assert gateway.events("store_down") == []
 
 
+def test_a_reply_that_does_not_fit_leaves_its_key_done(harness, upstream, sqlite_url):
+    gateway = harness.gateway(guard("replay", lease="3s", on_unknown="retry"), store=sqlite_url)
+    resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (600_000, resource.RLIM_INFINITY))
+    upstream.always(reply(201, bytes(900_000)))
+    assert gateway.call(key="k").outcome == "executed"
+    eventually(lambda: gateway.call(key="k").outcome == "reply_unavailable")
+    assert len(upstream.runs) == 1
+
+
 @pytest.mark.parametrize("used_before", [False, True])
-def test_a_read_only_disk_is_named_as_the_cause(lab, used_before):
-    disk = SmallDisk(lab, 16 * MIB)
+def test_a_read_only_disk_is_named_as_the_cause(harness, used_before):
+    disk = SmallDisk(harness, 16 * MIB)
     if used_before:
         disk.gateway(guard("lock")).stop()
     assert disk.run("mount", "-o", "remount,bind,ro", disk.path).returncode == 0
@@ -151,14 +160,14 @@ def test_a_read_only_disk_is_named_as_the_cause(lab, used_before):
 
 
 @pytest.mark.parametrize("name, mode", [(".", 0o500), ("keys.db", 0o400), ("keys.db", 0o000)])
-def test_a_missing_permission_is_named_as_the_cause(lab, name, mode):
-    folder = lab.folder / "store"
+def test_a_missing_permission_is_named_as_the_cause(harness, name, mode):
+    folder = harness.folder / "store"
     folder.mkdir()
-    lab.gateway(guard("lock"), store=f"sqlite:{folder}/keys.db").stop()
+    harness.gateway(guard("lock"), store=f"sqlite:{folder}/keys.db").stop()
     (folder / name).chmod(mode)
-    lab.callback((folder / name).chmod, 0o700)
+    harness.callback((folder / name).chmod, 0o700)
     # Permissions apply to root only once it has no capabilities.
     prefix = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
-    result = run(*prefix, *serve_command(lab, folder / "keys.db", guard("lock"), port=unused_port()))
+    result = run(*prefix, *serve_command(harness, folder / "keys.db", guard("lock"), port=unused_port()))
     assert result.returncode == 1
     assert result.stderr.endswith(f"has no permission to read and write {(folder / name).resolve()}\n")

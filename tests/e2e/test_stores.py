@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from certificates import certificate
-from lab import guard
+from harness import guard
 from processes import BUILD, ROOT, onceguard
 from topologies import Cluster, is_followed, is_master, replicated, sentinels, url_of
 from waiting import eventually, unused_port
@@ -22,26 +22,26 @@ def documented_user():
     return ["ACL", "SETUSER", *line.replace(">PASSWORD", ">p@ss").split()]
 
 
-def tls_server(lab):
-    pem, port = certificate(lab.folder, "redis"), unused_port()
+def tls_server(harness):
+    pem, port = certificate(harness.folder, "redis"), unused_port()
     files = ["--tls-cert-file", pem, "--tls-key-file", pem.with_suffix(".key"), "--tls-auth-clients", "no"]
-    return lab.redis("--tls-port", port, *files), port, pem
+    return harness.redis("--tls-port", port, *files), port, pem
 
 
-def deploy(lab, form):
+def deploy(harness, form):
     if form == "tls":
-        _, port, pem = tls_server(lab)
+        _, port, pem = tls_server(harness)
         return f"rediss://localhost:{port}?ca={pem}&timeout=20s"
     if form == "sentinel":
-        return url_of(form, sentinels(lab, replicated(lab)[0]), "/main/3?timeout=20s")
+        return url_of(form, sentinels(harness, replicated(harness)[0]), "/main/3?timeout=20s")
     if form == "replicas":
-        return replicated(lab)[0].url + "?replicas=1&timeout=20s"
-    return url_of(form, Cluster(lab, node_timeout=60_000).nodes, "?timeout=20s")
+        return replicated(harness)[0].url + "?replicas=1&timeout=20s"
+    return url_of(form, Cluster(harness, node_timeout=60_000).nodes, "?timeout=20s")
 
 
 @pytest.mark.parametrize("form", ["tls", "replicas", "sentinel", "cluster"])
-def test_the_contract_suite(lab, form):
-    environment = os.environ | {"ONCEGUARD_TEST_STORE": deploy(lab, form)}
+def test_the_contract_suite(harness, form):
+    environment = os.environ | {"ONCEGUARD_TEST_STORE": deploy(harness, form)}
     if form == "replicas":
         # That test sends a release before its claim is answered. Here the two take different connections.
         environment["GTEST_FILTER"] = "-*FencesRiseHoweverFast*"
@@ -53,19 +53,19 @@ def first_success(gateway, key):
     return eventually(lambda: (answer := gateway.call(key=key)).status == 201 and answer).outcome
 
 
-def test_a_claim_is_in_the_sqlite_file_before_its_work_starts(lab, upstream, sqlite_url):
-    first = lab.gateway(guard("replay", lease="1s"), store=sqlite_url)
+def test_a_claim_is_in_the_sqlite_file_before_its_work_starts(harness, upstream, sqlite_url):
+    first = harness.gateway(guard("replay", lease="1s"), store=sqlite_url)
     first.call(key="done")
     upstream.hold()
     with first.begin(key="running"):
         upstream.await_runs(2)
         first.kill()
-    second = lab.gateway(guard("replay", wait="20s"), store="sqlite:keys.db")
+    second = harness.gateway(guard("replay", wait="20s"), store="sqlite:keys.db")
     assert [second.call(key=key).outcome for key in ["done", "running"]] == ["replayed", "unknown"]
 
 
-def test_a_full_disk_is_a_store_error_and_loses_nothing(lab, upstream, sqlite_url):
-    gateway, keys = lab.gateway(guard("replay", lease="1m"), store=sqlite_url), iter(range(1000))
+def test_a_full_disk_is_a_store_error_and_loses_nothing(harness, upstream, sqlite_url):
+    gateway, keys = harness.gateway(guard("replay", lease="1m"), store=sqlite_url), iter(range(1000))
     upstream.always(reply(201, bytes(20_000)))
     resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (300_000, resource.RLIM_INFINITY))
     refused = next(key for key in keys if gateway.call(key=key).outcome == "store_unavailable")
@@ -75,36 +75,36 @@ def test_a_full_disk_is_a_store_error_and_loses_nothing(lab, upstream, sqlite_ur
     assert [first_success(gateway, key) for key in range(refused + 1)] == ["replayed"] * refused + ["executed"]
 
 
-def test_a_file_that_is_not_a_store_stops_the_gateway_with_one_line(lab):
-    file = lab.write_config("c.yaml", guard("lock"), store="sqlite:c.yaml", listen=f"127.0.0.1:{unused_port()}")
+def test_a_file_that_is_not_a_store_stops_the_gateway_with_one_line(harness):
+    file = harness.write_config("c.yaml", guard("lock"), store="sqlite:c.yaml", listen=f"127.0.0.1:{unused_port()}")
     result = onceguard("serve", "-c", file)
     assert (result.returncode, result.stderr) == (1, f"onceguard: SQLite file {file}: file is not a database\n")
 
 
 @pytest.mark.parametrize("host, ca, cause", [("localhost", "", "self-signed"), ("127.0.0.2", "ca", "mismatch")])
-def test_a_redis_that_cannot_prove_its_name_gets_no_password(lab, host, ca, cause):
-    server, port, pem = tls_server(lab)
+def test_a_redis_that_cannot_prove_its_name_gets_no_password(harness, host, ca, cause):
+    server, port, pem = tls_server(harness)
     server.ask("CONFIG", "SET", "bind", "127.0.0.1 127.0.0.2")
     if host not in server.ask("CONFIG", "GET", "bind") + "localhost":
         pytest.skip("this Redis cannot change its addresses")
-    gateway = lab.gateway(guard("lock"), store=f"rediss://:hunter2@{host}:{port}" + (ca and f"?ca={pem.name}"))
+    gateway = harness.gateway(guard("lock"), store=f"rediss://:hunter2@{host}:{port}" + (ca and f"?ca={pem.name}"))
     assert gateway.call().outcome == "store_unavailable"
     assert cause in gateway.await_event("store_down")["detail"]
     assert "cmdstat_auth" not in server.ask("INFO", "commandstats")
 
 
 @pytest.mark.parametrize("form", ["one", "sentinel", "cluster"])
-def test_the_documented_permissions_are_enough(lab, upstream, form):
+def test_the_documented_permissions_are_enough(harness, upstream, form):
     if form == "cluster":
-        servers = Cluster(lab, node_timeout=60_000).nodes
+        servers = Cluster(harness, node_timeout=60_000).nodes
         url = url_of(form, servers, "?timeout=10s")
     else:
-        servers = replicated(lab)[:1]
-        url = servers[0].url if form == "one" else url_of(form, sentinels(lab, servers[0]), "/main")
+        servers = replicated(harness)[:1]
+        url = servers[0].url if form == "one" else url_of(form, sentinels(harness, servers[0]), "/main")
         url += "/2?replicas=1&timeout=10s"
     for server in servers:
         assert server.ask(*documented_user()) == "OK"
-    gateway = lab.gateway_with_admin(
+    gateway = harness.gateway_with_admin(
         guard("replay", wait="20s", lease="1m"), store=url.replace("//", "//onceguard:p%40ss@")
     )
 
@@ -122,17 +122,17 @@ def test_the_documented_permissions_are_enough(lab, upstream, form):
 @pytest.mark.parametrize(
     "policy, limit, warnings", [("volatile-lru", "1gb", 1), ("volatile-lru", 0, 0), ("noeviction", "1gb", 0)]
 )
-def test_a_server_that_may_evict_keys_gets_a_warning(lab, policy, limit, warnings):
-    server = lab.redis("--maxmemory-policy", policy, "--maxmemory", limit, "--rename-command", "CONFIG", "")
-    gateway = lab.gateway(guard("lock"), store=server.url + "?timeout=10s", threads=1)
+def test_a_server_that_may_evict_keys_gets_a_warning(harness, policy, limit, warnings):
+    server = harness.redis("--maxmemory-policy", policy, "--maxmemory", limit, "--rename-command", "CONFIG", "")
+    gateway = harness.gateway(guard("lock"), store=server.url + "?timeout=10s", threads=1)
     assert gateway.call().outcome == "executed"
     gateway.stop()
     assert len(gateway.events("store_may_evict")) == warnings
 
 
-def test_no_work_starts_without_the_replica_and_renewals_do_not_wait_for_it(lab, upstream):
-    master, replica = replicated(lab)
-    gateway = lab.gateway(guard("replay", lease="1500ms"), store=master.url + "?replicas=1&timeout=4s", threads=1)
+def test_no_work_starts_without_the_replica_and_renewals_do_not_wait_for_it(harness, upstream):
+    master, replica = replicated(harness)
+    gateway = harness.gateway(guard("replay", lease="1500ms"), store=master.url + "?replicas=1&timeout=4s", threads=1)
     first_success(gateway, "warm")
     finish = upstream.hold()
     slow = gateway.begin(key="slow")
@@ -148,10 +148,10 @@ def test_no_work_starts_without_the_replica_and_renewals_do_not_wait_for_it(lab,
 
 
 @pytest.mark.parametrize("replicas, runs_twice", [(0, 20), (1, 0)])
-def test_a_failover_that_loses_writes(lab, upstream, replicas, runs_twice):
-    master, replica = replicated(lab)
-    store = url_of("sentinel", sentinels(lab, master), f"/main?replicas={replicas}")
-    gateway = lab.gateway(guard("replay"), store=store)
+def test_a_failover_that_loses_writes(harness, upstream, replicas, runs_twice):
+    master, replica = replicated(harness)
+    store = url_of("sentinel", sentinels(harness, master), f"/main?replicas={replicas}")
+    gateway = harness.gateway(guard("replay"), store=store)
     first_success(gateway, "warm")
     replica.ask("CONFIG", "SET", "masterauth", "wrong")
     master.ask("CLIENT", "KILL", "TYPE", "replica")
@@ -160,17 +160,17 @@ def test_a_failover_that_loses_writes(lab, upstream, replicas, runs_twice):
 
     master.kill()
     eventually(lambda: is_master(replica))
-    lab.redis(lines=[f"replicaof 127.0.0.1 {replica.port}"])
+    harness.redis(lines=[f"replicaof 127.0.0.1 {replica.port}"])
     assert [first_success(gateway, key) for key in range(20)] == ["executed"] * 20
     assert len(upstream.runs) - 21 == runs_twice
 
 
 @pytest.mark.parametrize("old_master", ["dies", "hangs", "lives"])
-def test_sentinel_failover_with_a_claim_held_and_a_waiter(lab, upstream, old_master):
-    master, replica = replicated(lab)
-    (sentinel,) = sentinels(lab, master, password="hunter2")
+def test_sentinel_failover_with_a_claim_held_and_a_waiter(harness, upstream, old_master):
+    master, replica = replicated(harness)
+    (sentinel,) = sentinels(harness, master, password="hunter2")
     store = f"redis+sentinel://127.0.0.1:{unused_port()},{sentinel.address}/main?sentinel_password=hunter2"
-    holder, other = (lab.gateway(guard("replay", lease="1m", wait="25s"), store=store, threads=1) for _ in range(2))
+    holder, other = (harness.gateway(guard("replay", lease="1m", wait="25s"), store=store, threads=1) for _ in range(2))
     first_success(holder, "warm")
     finish = upstream.hold()
     first = holder.begin(key="k")
@@ -189,22 +189,22 @@ def test_sentinel_failover_with_a_claim_held_and_a_waiter(lab, upstream, old_mas
     assert "hunter2" not in holder.text()
 
 
-def test_a_server_that_sentinel_names_must_be_a_master(lab):
-    master, replica = replicated(lab)
-    misled = lab.redis("--sentinel", lines=[f"sentinel monitor main 127.0.0.1 {replica.port} 2"])
-    gateway = lab.gateway(guard("lock"), store=url_of("sentinel", [misled], "/main"))
+def test_a_server_that_sentinel_names_must_be_a_master(harness):
+    master, replica = replicated(harness)
+    misled = harness.redis("--sentinel", lines=[f"sentinel monitor main 127.0.0.1 {replica.port} 2"])
+    gateway = harness.gateway(guard("lock"), store=url_of("sentinel", [misled], "/main"))
     assert gateway.call().outcome == "store_unavailable"
     assert "not a master" in gateway.await_event("store_down")["detail"]
 
-    unnamed = lab.gateway(guard("lock"), store=url_of("sentinel", [misled], "/other"))
+    unnamed = harness.gateway(guard("lock"), store=url_of("sentinel", [misled], "/other"))
     assert unnamed.call().outcome == "store_unavailable"
     assert "no master 'other'" in unnamed.await_event("store_down")["detail"]
 
 
-def test_cluster_calls_go_straight_to_their_node(lab):
-    cluster = Cluster(lab, node_timeout=60_000)
+def test_cluster_calls_go_straight_to_their_node(harness):
+    cluster = Cluster(harness, node_timeout=60_000)
     for prefix, nodes_used in [("a{}b}:", 3), ("shop{eu}:", 1)]:
-        gateway = lab.gateway(
+        gateway = harness.gateway(
             guard("replay"), store=url_of("cluster", cluster.nodes[:1], f"?timeout=10s&prefix={prefix}")
         )
         assert {gateway.call(key=key).outcome for key in range(60)} == {"executed"}
@@ -212,10 +212,10 @@ def test_cluster_calls_go_straight_to_their_node(lab):
     assert not any("MOVED" in node.ask("INFO", "errorstats") for node in cluster.nodes)
 
 
-def test_a_claim_and_its_waiter_follow_a_slot_that_is_moving(lab, upstream):
-    cluster = Cluster(lab, node_timeout=60_000)
+def test_a_claim_and_its_waiter_follow_a_slot_that_is_moving(harness, upstream):
+    cluster = Cluster(harness, node_timeout=60_000)
     store = url_of("cluster", cluster.nodes, "?timeout=10s&prefix={slot}")
-    a, b = (lab.gateway(guard("replay", lease="1m", wait="25s"), store=store) for _ in range(2))
+    a, b = (harness.gateway(guard("replay", lease="1m", wait="25s"), store=store) for _ in range(2))
     finish = upstream.hold()
     first = a.begin(key="k")
     upstream.await_runs(1)
@@ -237,11 +237,11 @@ def test_a_claim_and_its_waiter_follow_a_slot_that_is_moving(lab, upstream):
     assert [first.read().outcome, second.read().outcome, b.call(key="new").outcome] == ["executed"] + ["replayed"] * 2
 
 
-def test_cluster_failover_with_claims_held(lab, upstream):
-    cluster = Cluster(lab, replicas=1)
+def test_cluster_failover_with_claims_held(harness, upstream):
+    cluster = Cluster(harness, replicas=1)
     victim = cluster.masters()[0]
     heir = cluster.replica_of(victim)
-    gateway = lab.gateway(guard("replay", lease="1m"), store=url_of("cluster", [victim], "?replicas=1&timeout=4s"))
+    gateway = harness.gateway(guard("replay", lease="1m"), store=url_of("cluster", [victim], "?replicas=1&timeout=4s"))
     finish = upstream.hold()
     callers = [gateway.begin(key=key) for key in range(30)]
     upstream.await_runs(30)
@@ -256,16 +256,16 @@ def test_cluster_failover_with_claims_held(lab, upstream):
     assert {first_success(gateway, key) for key in range(30, 60)} == {"executed"}
 
 
-def test_a_stale_sentinel_cannot_lead_back_to_an_old_master(lab, upstream):
-    old, new = lab.redis(), lab.redis()
+def test_a_stale_sentinel_cannot_lead_back_to_an_old_master(harness, upstream):
+    old, new = harness.redis(), harness.redis()
     stale, fresh = (
-        lab.redis(
+        harness.redis(
             "--sentinel",
             lines=[f"sentinel monitor main 127.0.0.1 {master.port} 2", f"sentinel config-epoch main {epoch}"],
         )
         for master, epoch in [(old, 1), (new, 2)]
     )
-    gateway = lab.gateway(guard("replay"), store=url_of("sentinel", [stale, fresh], "/main"), threads=1)
+    gateway = harness.gateway(guard("replay"), store=url_of("sentinel", [stale, fresh], "/main"), threads=1)
     assert (first_success(gateway, "k"), new.ask("DBSIZE")) == ("executed", "1")
     new.pause()
     fresh.pause()
@@ -274,8 +274,8 @@ def test_a_stale_sentinel_cannot_lead_back_to_an_old_master(lab, upstream):
     assert (first_success(gateway, "k"), old.ask("DBSIZE")) == ("replayed", "0")
 
 
-def test_a_full_redis_refuses_only_new_keys(lab, upstream, redis, redis_url):
-    gateway = lab.gateway(guard("replay", lease="900ms", wait="2s"), store=redis_url)
+def test_a_full_redis_refuses_only_new_keys(harness, upstream, redis, redis_url):
+    gateway = harness.gateway(guard("replay", lease="900ms", wait="2s"), store=redis_url)
     finish = upstream.hold()
     first = gateway.begin(key="k")
     upstream.await_runs(1)
@@ -285,16 +285,16 @@ def test_a_full_redis_refuses_only_new_keys(lab, upstream, redis, redis_url):
     assert [first.read().outcome, gateway.call(key="k").outcome] == ["executed", "replayed"]
 
 
-def test_a_connection_to_a_demoted_master_is_made_anew(lab, redis, redis_url):
-    gateway = lab.gateway(guard("lock"), store=redis_url)
+def test_a_connection_to_a_demoted_master_is_made_anew(harness, redis, redis_url):
+    gateway = harness.gateway(guard("lock"), store=redis_url)
     redis.ask("REPLICAOF", "127.0.0.1", unused_port())
     assert gateway.call().outcome == "store_unavailable"
     assert gateway.await_event("store_down")["detail"].endswith("the server is a replica")
 
 
-def test_a_reply_that_redis_will_not_take_does_not_block_other_keys(lab, upstream):
-    server = lab.redis("--client-query-buffer-limit", "1mb")
-    gateway = lab.gateway(
+def test_a_reply_that_redis_will_not_take_does_not_block_other_keys(harness, upstream):
+    server = harness.redis("--client-query-buffer-limit", "1mb")
+    gateway = harness.gateway(
         guard("replay", lease="1m"), store=server.url + "?timeout=10s", limits={"reply": "4MiB"}, threads=1
     )
     upstream.answer = lambda request, number: reply(201, bytes(3_000_000 if number == 1 else 1))
@@ -303,10 +303,10 @@ def test_a_reply_that_redis_will_not_take_does_not_block_other_keys(lab, upstrea
     assert first_success(gateway, "small") == "executed"
 
 
-def test_a_cluster_that_announces_no_addresses_is_named_as_the_cause(lab):
-    node = lab.redis("--cluster-enabled", "yes")
+def test_a_cluster_that_announces_no_addresses_is_named_as_the_cause(harness):
+    node = harness.redis("--cluster-enabled", "yes")
     if node.ask("CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname") != "OK":
         pytest.skip("this server is older than Redis 7")
     node.ask("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
-    gateway = lab.gateway(guard("lock"), store=url_of("cluster", [node]))
+    gateway = harness.gateway(guard("lock"), store=url_of("cluster", [node]))
     assert "cluster-announce-hostname" in gateway.await_event("store_down")["detail"]

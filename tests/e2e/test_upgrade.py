@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from lab import guard
+from harness import guard
 from processes import ROOT
 
 GZIPPED = bytes.fromhex("1f8b08000100000002ffab56ca4c51b252503254aa0500c1aedbc30b000000")  # {"id": "1"}
@@ -34,10 +34,10 @@ CASES = {
 GOLDEN = ROOT / "tests/golden/records_of_0.1.json"
 
 
-def serve(lab, settings, store):
+def serve(harness, settings, store):
     if settings is None:
-        return lab.serve("--upstream", lab.upstream.url, "--store", store)
-    return lab.gateway(settings, store=store)
+        return harness.serve("--upstream", harness.upstream.url, "--store", store)
+    return harness.gateway(settings, store=store)
 
 
 def plant(redis, key, record):
@@ -50,10 +50,10 @@ def plant(redis, key, record):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_what_was_stored_is_still_found(lab, upstream, redis, redis_url, name):
+def test_what_was_stored_is_still_found(harness, upstream, redis, redis_url, name):
     settings, request = CASES[name]
     key, record = json.loads(GOLDEN.read_text())[name]
-    gateway = serve(lab, settings, redis_url)
+    gateway = serve(harness, settings, redis_url)
     plant(redis, key, bytes.fromhex(record))
     for _ in range(2):
         assert gateway.call(*request, key="k").outcome == ("duplicate" if "window" in key else "replayed")
@@ -63,3 +63,10 @@ def test_what_was_stored_is_still_found(lab, upstream, redis, redis_url, name):
     redis.ask("FLUSHALL")
     assert gateway.call(*request, key="k").outcome == "executed"
     assert redis.ask("EXISTS", key) == ("0" if "fallback" in name else "1")
+
+
+def test_a_fallback_key_of_this_version_does_not_answer_a_compressed_request(harness):
+    settings, request = CASES["a fallback from gzip"]
+    gateway = harness.gateway(settings)
+    assert gateway.call(body={"no": "id"}).outcome == "executed"
+    assert gateway.call(*request).outcome == "executed"

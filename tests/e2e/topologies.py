@@ -20,19 +20,19 @@ def is_followed(master):
     return "state=online" in output and "offset=0," not in output
 
 
-def replicated(lab, *options):
-    master = lab.redis(*options)
-    replica = lab.redis(*options, lines=[f"replicaof 127.0.0.1 {master.port}"])
+def replicated(harness, *options):
+    master = harness.redis(*options)
+    replica = harness.redis(*options, lines=[f"replicaof 127.0.0.1 {master.port}"])
     eventually(lambda: is_followed(master))
     return master, replica
 
 
-def sentinels(lab, master, count=1, lines=(), password=None):
+def sentinels(harness, master, count=1, lines=(), password=None):
     watch = [f"sentinel monitor main 127.0.0.1 {master.port} {count // 2 + 1}"]
     watch += [f"sentinel down-after-milliseconds main {DOWN_AFTER_MILLISECONDS}"]
     watch += ["sentinel failover-timeout main 3000", *lines]
     started = [
-        lab.redis("--sentinel", lines=watch + [f"requirepass {password}"] * bool(password)) for _ in range(count)
+        harness.redis("--sentinel", lines=watch + [f"requirepass {password}"] * bool(password)) for _ in range(count)
     ]
     for sentinel in started:
         sign_in = ["--no-auth-warning", "-a", password] if password else []
@@ -46,7 +46,7 @@ def url_of(form, servers, rest=""):
 
 
 class Cluster:
-    def __init__(self, lab, *options, replicas=0, node_timeout=2000):
+    def __init__(self, harness, *options, replicas=0, node_timeout=2000):
         flags = [
             "--cluster-enabled",
             "yes",
@@ -58,7 +58,7 @@ class Cluster:
             "--repl-ping-replica-period",
             1,
         ]
-        self.nodes = [lab.redis(*flags, *options) for _ in range(3 * (1 + replicas))]
+        self.nodes = [harness.redis(*flags, *options) for _ in range(3 * (1 + replicas))]
         addresses = [node.address for node in self.nodes]
         self.nodes[0].ask("--cluster", "create", *addresses, "--cluster-replicas", replicas, "--cluster-yes")
         eventually(lambda: self.is_whole() and (not replicas or all(map(is_followed, self.masters()))))

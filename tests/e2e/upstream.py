@@ -4,7 +4,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from waiting import PATIENCE, eventually
+from waiting import TIMEOUT, eventually
 from wire import Wire, reply
 
 
@@ -21,10 +21,10 @@ class Upstream:
         self.lock = threading.Lock()
         self.gate = threading.Event()
         self.gate.set()
-        # Either of these may be replaced. `answer` gives the bytes of a reply, or None to hang up. `converse` gets the
+        # Either of these may be replaced. `answer` gives the bytes of a reply, or None to hang up. `handle` gets the
         # connection once a request's head is in, and returns True to keep it open.
         self.answer = lambda request, number: reply(201, {"run": number})
-        self.converse = self.run
+        self.handle = self.run
         threading.Thread(target=self.accept, daemon=True).start()
 
     def always(self, data):
@@ -49,7 +49,7 @@ class Upstream:
             number = len(self.runs)
             self.running += 1
             self.most_at_once = max(self.most_at_once, self.running)
-        gate.wait(PATIENCE)
+        gate.wait(TIMEOUT)
         data = self.answer(request, number)
         with self.lock:
             self.running -= 1
@@ -65,7 +65,7 @@ class Upstream:
     def serve(self, connection):
         with suppress(OSError, EOFError), connection:
             with Wire(self.tls.wrap_socket(connection, server_side=True) if self.tls else connection) as wire:
-                while self.converse(wire, wire.read_head()):
+                while self.handle(wire, wire.read_head()):
                     pass
 
     def close(self):

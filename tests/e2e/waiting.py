@@ -5,14 +5,14 @@ import os
 import socket
 import time
 
-PATIENCE = 30  # seconds; only a failing test waits this long
+TIMEOUT = 30  # seconds; only a failing test waits this long
 
 # Each process has its own ports, below those that the kernel picks for outgoing connections. A Redis Cluster node
 # also takes the port 10,000 above its own.
 _ports = itertools.cycle(range(12000 + os.getpid() % 40 * 250, 12250 + os.getpid() % 40 * 250))
 
 
-def eventually(condition, seconds=PATIENCE):
+def eventually(condition, seconds=TIMEOUT):
     deadline = time.monotonic() + seconds
     while True:
         if result := condition():

@@ -6,7 +6,7 @@ import struct
 from dataclasses import dataclass
 from http.client import HTTPMessage, parse_headers
 
-from waiting import PATIENCE
+from waiting import TIMEOUT
 
 
 @dataclass
@@ -67,7 +67,7 @@ def reply(status=201, body=b"", headers=()):
 class Wire:
     def __init__(self, connection):
         self.socket = connection
-        self.socket.settimeout(PATIENCE)
+        self.socket.settimeout(TIMEOUT)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.input = connection.makefile("rb")
 

@@ -27,7 +27,7 @@ TEST(XmlParts, AreTheTextOfAnElementHoweverItIsWritten) {
         "\n<?xml version='1.0' encoding='GBK'?><r><n>\xB2\xE8</n><a><b>x&#38;<!-- c -->1</b></a></r>",
         "<s:r xmlns:s='u'><s:a><s:b k='v'>x&amp;1</s:b></s:a></s:r>",
         "<!DOCTYPE r SYSTEM 'r.dtd'><r><b>no</b><a><c><b>no</b></c><b>x&amp;1</b></a><a><b>x&amp;1</b></a></r>"}) {
-    const Found found = find_in_xml(body, {"a", "b"});
+    const FieldValue found = find_in_xml(body, {"a", "b"});
     EXPECT_EQ(found.text, "x&1") << body;
     EXPECT_FALSE(found.conflicts) << body;
   }

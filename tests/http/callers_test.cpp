@@ -72,12 +72,12 @@ TEST(IssuedToken, HasAKeyThatOutlastsItAndEveryWait) {
   Guard guard = guard_on("header.Token");
   guard.name = "form";
   guard.caller = parse_part("header.Session");
-  guard.terms.ttl = 10min;
-  guard.terms.wait = 30s;
+  guard.policy.ttl = 10min;
+  guard.policy.wait = 30s;
   guard.token_route.emplace("GET /token", Pattern::Default::writes);
   const Rules rules{.guards = {guard}, .secret = secret};
   const Request request = post("/orders/1", {"Session: session-1", "Token: " + issue_token(scope, issued)});
-  EXPECT_EQ(identify(request, match_guards(rules, request), issued).demands.at(0).terms.ttl, 1h + 30s + 1min);
+  EXPECT_EQ(identify(request, match_guards(rules, request), issued).claims.at(0).policy.ttl, 1h + 30s + 1min);
 }
 
 }  // namespace

@@ -25,13 +25,13 @@ std::optional<Reply> decoded(std::string bytes, Cookies cookies = Cookies::dropp
 TEST(PartValues, KeepTheirFormat) {
   for (const auto& row : testing::golden_table("part_values.tsv")) {
     SCOPED_TRACE(::testing::PrintToString(row));
-    const Identity identity = identity_of(guard_on(row[0], {row[1]}), post(row[2], {row[3]}, row[4]));
-    ASSERT_EQ(identity.demands.size(), 1U);
-    EXPECT_EQ(identity.demands[0].key, row[5]);
-    const runtime::Demand& demand = identity.demands[0];
-    EXPECT_EQ(core::to_hex(core::view_of(demand.legacy_fingerprint.value_or(demand.fingerprint))), row[6]);
+    const RequestKeys identity = identity_of(guard_on(row[0], {row[1]}), post(row[2], {row[3]}, row[4]));
+    ASSERT_EQ(identity.claims.size(), 1U);
+    EXPECT_EQ(identity.claims[0].key, row[5]);
+    const runtime::ClaimRequest& claim = identity.claims[0];
+    EXPECT_EQ(core::to_hex(core::view_of(claim.legacy_fingerprint.value_or(claim.fingerprint))), row[6]);
     if (row[2].find(';') == std::string::npos) {
-      EXPECT_FALSE(demand.legacy_fingerprint);
+      EXPECT_FALSE(claim.legacy_fingerprint);
     }
   }
 }
@@ -39,8 +39,8 @@ TEST(PartValues, KeepTheirFormat) {
 TEST(PartValues, ThatVersionTwoAddedKeepTheirFormat) {
   for (const auto& row : testing::golden_table("part_values_0.2.tsv")) {
     SCOPED_TRACE(::testing::PrintToString(row));
-    const runtime::Demand demand = identity_of(guard_on(row[0]), post(row[1], {row[2]}, row[3])).demands.at(0);
-    EXPECT_EQ(core::to_hex(core::view_of(demand.fingerprint)), row[4]);
+    const runtime::ClaimRequest claim = identity_of(guard_on(row[0]), post(row[1], {row[2]}, row[3])).claims.at(0);
+    EXPECT_EQ(core::to_hex(core::view_of(claim.fingerprint)), row[4]);
   }
 }
 

@@ -86,7 +86,7 @@ TEST(Matching, GivesEveryGuardInFileOrderWithItsFirstPattern) {
   const Rules rules{.guards = {{.name = "all", .match = {match("/**")}},
                                {.name = "other", .match = {match("/b")}},
                                {.name = "close", .match = {match("/b"), match("/{id}"), match("/a")}}}};
-  const Matches matches = match_guards(rules, post("/a"));
+  const GuardMatches matches = match_guards(rules, post("/a"));
   ASSERT_EQ(matches.guards.size(), 2U);
   EXPECT_EQ(matches.guards[0].guard->name, "all");
   EXPECT_EQ(matches.guards[1].guard->name, "close");

@@ -20,7 +20,7 @@ Request with(const Texts& headers, std::string_view body = {}) { return post("/o
 
 std::string value_of(std::string_view part, const Request& request) {
   const Rules rules{.guards = {guard_on(part)}};
-  const Matches matches = match_guards(rules, request);
+  const GuardMatches matches = match_guards(rules, request);
   const Body body{request, rules.body_limit};
   const PartValue value = PartReader{request, &body, matches, matches.guards.at(0), {}}.read(parse_part(part));
   if (value.status == PartValue::Status::present) return value.text;
@@ -168,7 +168,7 @@ TEST(Parts, TakeTheFirstAlternativeThatIsPresent) {
   EXPECT_EQ(value_of("header.a|none", with({"a: 1", "a: 2"})), invalid);
 }
 
-TEST(Parts, AreRefusedWithAMend) {
+TEST(Parts, AreRefusedWithAFix) {
   const std::vector<std::pair<std::string_view, Texts>> cases{
       {"is not a part", {"", "uid", "header", "headers.uid", "body.id", "header.a|", "|none"}},
       {"needs a name", {"header.", "json."}},
@@ -183,14 +183,14 @@ TEST(Parts, AreRefusedWithAMend) {
   }
 }
 
-TEST(Identity, AlternativesMakeTwoCallersButOneKey) {
+TEST(RequestKeys, AlternativesMakeTwoCallersButOneKey) {
   Guard guard = guard_on("header.a|header.b");
   EXPECT_EQ(key_of(guard, with({"a: 7"})), key_of(guard, with({"b: 7"})));
   guard.caller = guard.key.front();
   EXPECT_NE(key_of(guard, with({"a: 7"})), key_of(guard, with({"b: 7"})));
 }
 
-TEST(Identity, AFaultNamesThePartAndTheCauseButNoText) {
+TEST(RequestKeys, AFaultNamesThePartAndTheCauseButNoText) {
   Guard guard = guard_on("query.k");
   guard.caller = parse_part("header.uid|cookie.s");
   const Problem absent = identity_of(guard, post("/orders/1?k=1")).problem.value();
@@ -201,25 +201,23 @@ TEST(Identity, AFaultNamesThePartAndTheCauseButNoText) {
   EXPECT_EQ(twice.detail, "query.k occurs more than once, with different values.");
 }
 
-TEST(Identity, PassSkipsAGuardForAMissingPartAlone) {
+TEST(RequestKeys, PassSkipsAGuardForAMissingPartAlone) {
   Rules rules{.guards = {guard_on("header.a"), guard_on("header.b")}};
   rules.guards[0].on_missing = OnMissing::pass;
   const auto identity = [&](const Request& request) { return identify(request, match_guards(rules, request)); };
-  EXPECT_EQ(identity(with({"a: 1", "b: 1"})).demands.size(), 2U);
+  EXPECT_EQ(identity(with({"a: 1", "b: 1"})).claims.size(), 2U);
   EXPECT_EQ(identity(with({"b: 1"})).guards, std::vector<const Guard*>{&rules.guards[1]});
   EXPECT_EQ(identity(with({"a: 1", "a: 2", "b: 1"})).problem.value().outcome, Outcome::key_invalid);
 
-  const Identity refused = identity(with({"a: 1"}));
+  const RequestKeys refused = identity(with({"a: 1"}));
   EXPECT_EQ(refused.problem.value().guard, &rules.guards[1]);
-  EXPECT_TRUE(refused.demands.empty());
+  EXPECT_TRUE(refused.claims.empty());
 }
 
-TEST(Identity, AnAbsentPartOfAFingerprintIsAValue) {
+TEST(RequestKeys, AnAbsentPartOfAFingerprintIsAValue) {
   Guard guard = guard_on("none");
   guard.fingerprint = {parse_part("header.a"), parse_part("header.b")};
-  const auto fingerprint = [&](const Texts& lines) {
-    return identity_of(guard, with(lines)).demands.at(0).fingerprint;
-  };
+  const auto fingerprint = [&](const Texts& lines) { return identity_of(guard, with(lines)).claims.at(0).fingerprint; };
   EXPECT_EQ(fingerprint({}), fingerprint({"a:"}));
   EXPECT_NE(fingerprint({}), fingerprint({"a: 1"}));
   EXPECT_NE(fingerprint({"b: 1"}), fingerprint({"a: 1"}));
@@ -232,7 +230,7 @@ TEST(Guards, LetARequestStreamOnlyUnderALockThatReadsNoBody) {
     EXPECT_EQ(Guard{.key = {parse_part(part)}}.needs_whole_request(), whole) << part;
     EXPECT_EQ(Guard{.caller = parse_part(part)}.needs_whole_request(), whole) << part;
   }
-  EXPECT_TRUE(Guard{.terms = {.mode = Mode::window}}.needs_whole_request());
+  EXPECT_TRUE(Guard{.policy = {.mode = Mode::window}}.needs_whole_request());
 }
 
 }  // namespace

@@ -1,22 +1,21 @@
 #include <gmock/gmock.h>
 
-#include "http/judge.h"
 #include "http/requests.h"
 #include "http/stored_reply.h"
+#include "http/work_result.h"
 #include "support/refusal_of.h"
 
 namespace onceguard::http {
 namespace {
 
 using namespace std::literals;
-using core::Verb;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
 ReleaseRule rule(std::string_view text) { return ReleaseRule{text}; }
 
 Guard releasing(Mode mode, const Texts& rules) {
-  Guard guard{.terms = {.mode = mode}};
+  Guard guard{.policy = {.mode = mode}};
   for (const auto text : rules) guard.release_on.push_back(rule(text));
   return guard;
 }
@@ -54,7 +53,7 @@ TEST(ReleaseRules, TestAJsonField) {
   }
 }
 
-TEST(ReleaseRules, AreRefusedWithAMend) {
+TEST(ReleaseRules, AreRefusedWithAFix) {
   for (const char* text :
        {"", "199", "600", "1xx", "6xx", "40x", "400-499", "code != 200", "json.code", "json.code = 200",
         "json.code >= 400", "json.code !=", "json.code !== 200", "json.a == 1 && json.b == 2", "json.a == \"open",
@@ -63,69 +62,32 @@ TEST(ReleaseRules, AreRefusedWithAMend) {
   }
 }
 
-TEST(Settlement, FollowsTheReply) {
-  struct Case {
-    Mode mode;
-    Texts release_on;
-    unsigned status;
-    Verb verb;
+TEST(WorkReports, SayWhatReleaseOnMatches) {
+  const Guard guard = releasing(Mode::replay, {"4xx", "json.code != 200", "header.Location == /login"});
+  const auto matched = [&](unsigned status, std::string_view header, std::optional<std::string_view> body) {
+    const Headers headers = headers_of({header});
+    const auto report = report_for(
+        guard, {.progress = runtime::Progress::answered, .status = status, .headers = &headers, .body = body}, 100);
+    return std::pair{report.status_in_release_on, report.content_in_release_on};
   };
-  const std::vector<Case> cases{
-      {Mode::lock, {}, 502, Verb::complete},
-      {Mode::window, {"4xx"}, 404, Verb::release},
-      {Mode::window, {"4xx"}, 503, Verb::complete},
-      {Mode::window, {"4xx", "json.code != 200"}, 200, Verb::release},
-      {Mode::replay, {"4xx"}, 422, Verb::release},
-      {Mode::replay, {}, 422, Verb::complete},
-      {Mode::replay, {"4xx"}, 501, Verb::complete},
-      {Mode::replay, {"4xx"}, 502, Verb::abandon},
-      {Mode::replay, {"503"}, 503, Verb::release},
-      {Mode::replay, {"503"}, 504, Verb::abandon},
-      {Mode::replay, {"5xx"}, 504, Verb::release},
-      {Mode::replay, {"4xx"}, 505, Verb::complete},
-      {Mode::replay, {"json.code != 200"}, 500, Verb::release},
-      {Mode::replay, {"json.code != 200"}, 503, Verb::abandon},
-  };
-  for (const Case& c : cases) {
-    SCOPED_TRACE(::testing::PrintToString(c.release_on) + " on " + std::to_string(c.status));
-    const auto settlement = settlement_for(releasing(c.mode, c.release_on), c.status, {}, R"({"code":500})");
-    EXPECT_EQ(settlement.verb, c.verb);
-    EXPECT_EQ(settlement.reply != nullptr, c.mode == Mode::replay && c.verb == Verb::complete);
-  }
+  EXPECT_EQ(matched(200, "", R"({"code":200})"), std::pair(false, false));
+  EXPECT_EQ(matched(503, "", R"({"code":500})"), std::pair(false, true));
+  EXPECT_EQ(matched(302, "Location: /login", std::nullopt), std::pair(false, true));
+  EXPECT_EQ(matched(200, "", std::nullopt), std::pair(false, false));
+  EXPECT_EQ(matched(400, "", std::nullopt), std::pair(true, false));
 }
 
-TEST(Settlement, OfAReplyTooLargeToHoldKeepsTheKeyWithoutIt) {
-  const Guard guard = releasing(Mode::replay, {"4xx", "json.code != 200"});
-  EXPECT_EQ(settlement_for(guard, 200, {}, std::nullopt).verb, Verb::complete);
-  EXPECT_EQ(settlement_for(guard, 200, {}, std::nullopt).reply, nullptr);
-  EXPECT_EQ(settlement_for(guard, 400, {}, std::nullopt).verb, Verb::release);
-}
-
-TEST(Settlement, NeedsTheWholeReplyToStoreOrTestIt) {
+TEST(Guards, NeedsTheWholeReplyToStoreOrTestIt) {
   EXPECT_TRUE(releasing(Mode::replay, {}).needs_whole_reply());
   EXPECT_TRUE(releasing(Mode::window, {"json.ok == false"}).needs_whole_reply());
   EXPECT_FALSE(releasing(Mode::window, {"4xx"}).needs_whole_reply());
 }
 
-TEST(Answers, ReplayTheFirstReply) {
-  const Guard guard = releasing(Mode::replay, {});
-  const auto settlement = settlement_for(guard, 201, headers_of({"Location: /7", "Set-Cookie: s=1"}), "made");
-  const auto reply =
-      std::get<Reply>(answer_to({.outcome = Outcome::replayed, .reply = settlement.reply}, guard, "g:1"));
-  EXPECT_EQ(reply.status, 201U);
-  EXPECT_EQ(reply.headers.lines(), "Location: /7\r\nIdempotent-Replayed: true\r\nOnceguard-Outcome: replayed\r\n");
-  EXPECT_EQ(reply.content(), "made");
-}
-
-TEST(Answers, ToAStoredValueThatIsNoReplySayThatItIsUnavailable) {
-  const runtime::Refusal refusal{.outcome = Outcome::replayed, .reply = std::make_shared<std::string>("42")};
-  EXPECT_EQ(std::get<Problem>(answer_to(refusal, {}, "g:1")).outcome, Outcome::reply_unavailable);
-}
-
 TEST(OwnReplies, AreProblemDocuments) {
   const Guard guard{.message = "重复\"提交"};
-  const runtime::Refusal refusal{.outcome = Outcome::in_progress, .retry_after = 1001ms, .cause = "for the log"};
-  const Reply reply = reply_for(std::get<Problem>(answer_to(refusal, guard, "g:1")), {});
+  const Reply reply = reply_for(
+      {.outcome = Outcome::in_progress, .guard = &guard, .key = "g:1", .retry_after = 1001ms, .cause = "for the log"},
+      {});
   EXPECT_EQ(reply.body,
             R"({"title":"Request in progress","status":409,"detail":"重复\"提交","code":"in_progress","key":"g:1",)"
             R"("error":{"code":"in_progress","message":"重复\"提交"}})");

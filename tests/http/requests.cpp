@@ -22,7 +22,7 @@ Request post(std::string_view target, const Texts& headers, std::string_view bod
 Guard guard_on(std::string_view part, const Texts& ignored) {
   Guard guard{.name = "g",
               .match = {Pattern{"/orders/{id}/**", Pattern::Default::writes}},
-              .terms = {.mode = Mode::replay},
+              .policy = {.mode = Mode::replay},
               .caller = parse_part("none"),
               .key = {parse_part(part)},
               .fingerprint = {parse_part(part)}};
@@ -36,14 +36,14 @@ Guard guard_on(std::string_view part, const Texts& ignored) {
   return guard;
 }
 
-Identity identity_of(const Guard& guard, const Request& request) {
+RequestKeys identity_of(const Guard& guard, const Request& request) {
   const Rules rules{.guards = {guard}};
   return identify(request, match_guards(rules, request));
 }
 
 std::string key_of(const Guard& guard, const Request& request) {
-  const Identity identity = identity_of(guard, request);
-  return identity.problem ? std::string{to_string(identity.problem->outcome)} : identity.demands.at(0).key;
+  const RequestKeys identity = identity_of(guard, request);
+  return identity.problem ? std::string{to_string(identity.problem->outcome)} : identity.claims.at(0).key;
 }
 
 }  // namespace onceguard::http

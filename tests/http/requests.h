@@ -20,7 +20,7 @@ Request post(std::string_view target, const Texts& headers = {}, std::string_vie
 Guard guard_on(std::string_view part, const Texts& ignored = {});
 
 // Of a guard that matches the request. The result's pointers are to copies, and cannot be followed.
-Identity identity_of(const Guard& guard, const Request& request);
+RequestKeys identity_of(const Guard& guard, const Request& request);
 
 // The key's id, or the name of the outcome that rules it out.
 std::string key_of(const Guard& guard, const Request& request);

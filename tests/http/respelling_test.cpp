@@ -162,12 +162,13 @@ class Speller {
   std::mt19937 spelling_;
 };
 
-struct Sample {
+struct SampleRequest {
   std::string meaning;
   Request request;
 };
 
-void expect_one_key_for_each_meaning(std::string_view part, const std::function<Sample(Speller&, unsigned)>& draw) {
+void expect_one_key_for_each_meaning(std::string_view part,
+                                     const std::function<SampleRequest(Speller&, unsigned)>& draw) {
   const Guard guard = guard_on(part);
   std::map<std::string, std::string> key_by_meaning;
   std::map<std::string, std::string> meaning_by_key;
@@ -185,21 +186,22 @@ void expect_one_key_for_each_meaning(std::string_view part, const std::function<
 TEST(Respelling, Json) {
   expect_one_key_for_each_meaning("body", [](Speller& speller, unsigned /*round*/) {
     const Spelling body = speller.json();
-    return Sample{body.meaning, post("/orders/1", {"Content-Type: application/json"}, body.text)};
+    return SampleRequest{body.meaning, post("/orders/1", {"Content-Type: application/json"}, body.text)};
   });
 }
 
 TEST(Respelling, Query) {
   expect_one_key_for_each_meaning("query", [](Speller& speller, unsigned /*round*/) {
     const Spelling query = speller.form();
-    return Sample{query.meaning, post("/orders/1?" + query.text)};
+    return SampleRequest{query.meaning, post("/orders/1?" + query.text)};
   });
 }
 
 TEST(Respelling, UrlEncoded) {
   expect_one_key_for_each_meaning("body", [](Speller& speller, unsigned /*round*/) {
     const Spelling body = speller.form();
-    return Sample{body.meaning, post("/orders/1", {"Content-Type: application/x-www-form-urlencoded"}, body.text)};
+    return SampleRequest{body.meaning,
+                         post("/orders/1", {"Content-Type: application/x-www-form-urlencoded"}, body.text)};
   });
 }
 
@@ -209,7 +211,7 @@ TEST(Respelling, Multipart) {
     const std::string type =
         fmt::format("Content-Type: multipart/form-data; boundary={0}{1}{0}", round % 2 == 0 ? "\"" : "", boundary);
     const Spelling body = speller.multipart(boundary);
-    return Sample{body.meaning, post("/orders/1", {type}, body.text)};
+    return SampleRequest{body.meaning, post("/orders/1", {type}, body.text)};
   });
 }
 

@@ -215,7 +215,7 @@ TEST_F(GuardTest, AnObserverThatThrowsChangesNothing) {
   EXPECT_EQ(probe(window), Outcome::duplicate);
 }
 
-TEST_F(GuardTest, AStoreThatIsAwayIsAnOutcome) {
+TEST_F(GuardTest, AStoreThatIsDownIsAnOutcome) {
   testing::RedisServer redis;
   store = open(redis.url() + "?timeout=200ms");
   redis.pause();

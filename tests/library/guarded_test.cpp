@@ -91,6 +91,19 @@ TEST_F(GuardedTest, WrappersStackOutermostFirstAndAnInnerRefusalFreesTheOuterKey
   EXPECT_EQ(join("", "").outcome(), Outcome::unguarded);
 }
 
+TEST_F(GuardedTest, AnExceptionLeavesTheOuterKeyUnknownOnlyIfTheWorkHadStarted) {
+  const Guard outer = guard(Mode::replay);
+  const auto key_or_throw = [](const std::string& key) {
+    return key == "no key" ? throw std::runtime_error{key} : key;
+  };
+  const auto work = [](const std::string& key) -> int { throw std::runtime_error{key}; };
+  const auto call =
+      guarded(outer, arg<0>, guarded(guard(Mode::lock), arg<0>, guarded(guard(Mode::lock), key_or_throw, work)));
+  for (const std::string key : {"no key", "started"}) EXPECT_THROW(std::ignore = call(key), std::runtime_error);
+  EXPECT_EQ(probe(outer, "no key"), Outcome::executed);
+  EXPECT_EQ(probe(outer, "started"), Outcome::unknown);
+}
+
 TEST_F(GuardedTest, WorkThatMerelyReturnsARefusalHasStillRun) {
   const Guard mails = guard(Mode::window);
   int charges = 0;

@@ -82,6 +82,16 @@ TEST_F(PolicyTest, AHandlerReadsItsBodyAndIsSettledByWhatItDoes) {
   }
 }
 
+// Debian 12's cpp-httplib has no set_file_content(), so this has the members that later versions set for it.
+TEST(HttplibAdapter, StoresNoBodyForAReplyFromAFile) {
+  struct FileResponse : ::httplib::Response {
+    std::string file_content_path_;  // NOLINT(readability-identifier-naming): cpp-httplib's name
+  } response;
+  EXPECT_EQ(detail::from_httplib_response(response).body, "");
+  response.file_content_path_ = "invoice.pdf";
+  EXPECT_EQ(detail::from_httplib_response(response).body, std::nullopt);
+}
+
 TEST_F(PolicyTest, HeadIsGuardedByDefaultAsItRunsAGetHandler) {
   serve(
       {store,

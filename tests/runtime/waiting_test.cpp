@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "runtime/rig.h"
+#include "runtime/fixture.h"
 
 namespace onceguard::runtime {
 namespace {
@@ -11,92 +11,92 @@ using core::Verdict;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-class Waiting : public ::testing::Test, public Rig {
+class Waiting : public ::testing::Test, public Fixture {
  protected:
-  std::vector<Attempt*> line_up(const Demand& wanted, std::size_t count) {
-    std::vector<Attempt*> line(count);
-    for (Attempt*& waiter : line) waiter = &attempt({wanted});
-    wire.sent.clear();
-    return line;
+  std::vector<Attempt*> queue_up(const ClaimRequest& wanted, std::size_t count) {
+    std::vector<Attempt*> queue(count);
+    for (Attempt*& waiter : queue) waiter = &attempt({wanted});
+    session.sent.clear();
+    return queue;
   }
 
-  void TearDown() override { EXPECT_EQ(wire.watches, 0); }
+  void TearDown() override { EXPECT_EQ(session.watches, 0); }
 
-  const Demand lock = demand("lock", Mode::lock, 20s);
-  const Demand replay = demand("replay", Mode::replay, 20s);
+  const ClaimRequest lock = request_for("lock", Mode::lock, 20s);
+  const ClaimRequest replay = request_for("replay", Mode::replay, 20s);
 };
 
 TEST_F(Waiting, WaitersShareOneWatchDoNotPollAndAllGetTheReply) {
-  rival(replay);
-  const auto line = line_up(replay, 50);
-  EXPECT_EQ(wire.watches, 1);
+  other_process(replay);
+  const auto queue = queue_up(replay, 50);
+  EXPECT_EQ(session.watches, 1);
   loop.run_for(8s);
-  EXPECT_THAT(wire.take_sent(), IsEmpty());
-  rival(replay, complete, testing::bytes_of("paid"));
-  for (const Attempt* waiter : line) EXPECT_EQ(waiter->state(), "replayed");
-  EXPECT_EQ(wire.sent.size(), 2);
+  EXPECT_THAT(session.take_sent(), IsEmpty());
+  other_process(replay, complete, testing::bytes_of("paid"));
+  for (const Attempt* waiter : queue) EXPECT_EQ(waiter->state(), "replayed");
+  EXPECT_EQ(session.sent.size(), 2);
 }
 
 TEST_F(Waiting, RepeatsThatComeTogetherShareOneFetch) {
-  rival(replay);
-  rival(replay, complete, testing::bytes_of("paid"));
-  wire.answer_delay = 1ms;
-  Demand other = replay;
+  other_process(replay);
+  other_process(replay, complete, testing::bytes_of("paid"));
+  session.answer_delay = 1ms;
+  ClaimRequest other = replay;
   other.fingerprint.front() = 1;
   const std::array repeats{&attempt({replay}), &attempt({other}), &attempt({replay}), &attempt({replay})};
   loop.run_for(1ms);
-  EXPECT_EQ(wire.sent.size(), 2);
+  EXPECT_EQ(session.sent.size(), 2);
   for (const Attempt* repeat : repeats) EXPECT_EQ(repeat->state(), repeat == repeats[1] ? "mismatch" : "replayed");
 }
 
 TEST_F(Waiting, ARepeatDoesNotShareARefusalFromBeforeItCame) {
-  const Demand impatient = demand("replay", Mode::replay);
-  rival(replay);
-  wire.answer_delay = 1ms;
-  const Attempt& early = attempt({impatient});
-  rival(replay, complete, testing::bytes_of("paid"));
-  const Attempt& late = attempt({impatient});
+  const ClaimRequest impatient = request_for("replay", Mode::replay);
+  other_process(replay);
+  session.answer_delay = 1ms;
+  Attempt& early = attempt({impatient});
+  other_process(replay, complete, testing::bytes_of("paid"));
+  Attempt& late = attempt({impatient});
   loop.run_for(2ms);
   EXPECT_EQ(early.state(), "in_progress");
   EXPECT_EQ(late.state(), "replayed");
 }
 
 TEST_F(Waiting, ALockGoesRoundInOrderAndATurnCostsTheSameHoweverManyWait) {
-  rival(lock);
-  const auto line = line_up(lock, 100);
-  rival(lock, complete);
-  for (std::size_t turn = 0; turn + 2 < line.size(); ++turn) {
-    ASSERT_EQ(line[turn]->state(), "acquired");
-    ASSERT_EQ(line[turn + 1]->state(), "pending");
-    wire.sent.clear();
-    settle(*line[turn], complete);
-    ASSERT_THAT(wire.take_sent(), ElementsAre("complete lock", "claim lock", "claim lock"));
+  other_process(lock);
+  const auto queue = queue_up(lock, 100);
+  other_process(lock, complete);
+  for (std::size_t turn = 0; turn + 2 < queue.size(); ++turn) {
+    ASSERT_EQ(queue[turn]->state(), "acquired");
+    ASSERT_EQ(queue[turn + 1]->state(), "pending");
+    session.sent.clear();
+    settle(*queue[turn], complete);
+    ASSERT_THAT(session.take_sent(), ElementsAre("complete lock", "claim lock", "claim lock"));
   }
-  settle(*line[98], complete);
-  EXPECT_EQ(line[99]->state(), "acquired");
+  settle(*queue[98], complete);
+  EXPECT_EQ(queue[99]->state(), "acquired");
 }
 
-TEST_F(Waiting, ANewcomerThatFindsALockFreeLeavesItToTheLine) {
-  rival(lock);
-  const auto line = line_up(lock, 1);
-  wire.go_deaf(lock.key);
-  rival(lock, complete);
-  ASSERT_EQ(line[0]->state(), "pending");
+TEST_F(Waiting, ANewcomerThatFindsALockFreeLeavesItToTheQueue) {
+  other_process(lock);
+  const auto queue = queue_up(lock, 1);
+  session.lose_announcements(lock.key);
+  other_process(lock, complete);
+  ASSERT_EQ(queue[0]->state(), "pending");
 
-  const Attempt& newcomer = attempt({lock});
-  EXPECT_EQ(line[0]->state(), "acquired");
+  Attempt& newcomer = attempt({lock});
+  EXPECT_EQ(queue[0]->state(), "acquired");
   EXPECT_EQ(newcomer.state(), "pending");
-  settle(*line[0], complete);
+  settle(*queue[0], complete);
   loop.run_for(9s);
   EXPECT_EQ(newcomer.state(), "acquired");
 }
 
 TEST_F(Waiting, ADeadHoldersKeyIsLookedAtWhenItsLeaseEnds) {
-  rival(lock);
-  rival(replay);
+  other_process(lock);
+  other_process(replay);
   loop.run_for(2s);
-  const Attempt& for_lock = attempt({lock});
-  const Attempt& for_replay = attempt({replay});
+  Attempt& for_lock = attempt({lock});
+  Attempt& for_replay = attempt({replay});
   loop.run_for(7s - 1us);
   EXPECT_EQ(for_lock.state(), "pending");
   loop.run_for(1us);
@@ -106,8 +106,8 @@ TEST_F(Waiting, ADeadHoldersKeyIsLookedAtWhenItsLeaseEnds) {
 
 TEST_F(Waiting, AWaitEndsAsInProgressAndHandsOverItsPlace) {
   Attempt& holder = attempt({lock});
-  const Attempt& brief = attempt({demand("lock", Mode::lock, 2s)});
-  const Attempt& patient = attempt({lock});
+  Attempt& brief = attempt({request_for("lock", Mode::lock, 2s)});
+  Attempt& patient = attempt({lock});
   loop.run_for(2s - 1us);
   EXPECT_EQ(brief.state(), "pending");
   loop.run_for(1us);
@@ -118,12 +118,12 @@ TEST_F(Waiting, AWaitEndsAsInProgressAndHandsOverItsPlace) {
 }
 
 TEST_F(Waiting, ASettlementBeforeTheWatchOrDuringALookIsNotMissed) {
-  wire.answer_delay = 10ms;
+  session.answer_delay = 10ms;
   for (const auto moment : {5ms, 15ms}) {
-    ASSERT_EQ(rival(lock), Verdict::acquired);
+    ASSERT_EQ(other_process(lock), Verdict::acquired);
     Attempt& waiter = attempt({lock});
     loop.run_for(moment);
-    rival(lock, complete);
+    other_process(lock, complete);
     loop.run_for(20ms);
     ASSERT_EQ(waiter.state(), "acquired");
     settle(waiter, complete);
@@ -132,7 +132,7 @@ TEST_F(Waiting, ASettlementBeforeTheWatchOrDuringALookIsNotMissed) {
 
 TEST_F(Waiting, AnOuterKeyIsRenewedDuringTheWaitForAnInnerOne) {
   Attempt& holder = attempt({lock});
-  const Attempt& waiter = attempt({replay, lock});
+  Attempt& waiter = attempt({replay, lock});
   loop.run_for(15s);
   settle(holder, complete);
   ASSERT_EQ(waiter.state(), "acquired");
@@ -140,29 +140,29 @@ TEST_F(Waiting, AnOuterKeyIsRenewedDuringTheWaitForAnInnerOne) {
 }
 
 TEST_F(Waiting, AWaiterThatStopsLeavesAtOnceAndFreesItsOuterKeys) {
-  rival(lock);
-  const Attempt& waiter = attempt({replay, lock});
+  other_process(lock);
+  Attempt& waiter = attempt({replay, lock});
   waiter.stack->stop_waiting();
   EXPECT_EQ(waiter.state(), "pending");
   loop.run_due();
   EXPECT_EQ(waiter.state(), "in_progress");
-  EXPECT_EQ(rival(replay), Verdict::acquired);
+  EXPECT_EQ(other_process(replay), Verdict::acquired);
 }
 
 TEST_F(Waiting, StoppingRulesOutAWaitThatHasNotBegun) {
-  rival(lock);
-  wire.answer_delay = 1ms;
-  const Attempt& waiter = attempt({replay, lock});
+  other_process(lock);
+  session.answer_delay = 1ms;
+  Attempt& waiter = attempt({replay, lock});
   waiter.stack->stop_waiting();
   loop.run_for(3ms);
   EXPECT_EQ(waiter.state(), "in_progress");
 }
 
 TEST_F(Waiting, AWaiterThatStopsAsItAcquiresGivesTheKeyBack) {
-  rival(lock);
-  const Attempt& waiter = attempt({lock});
-  wire.answer_delay = 1ms;
-  rival(lock, complete);
+  other_process(lock);
+  Attempt& waiter = attempt({lock});
+  session.answer_delay = 1ms;
+  other_process(lock, complete);
   waiter.stack->stop_waiting();
   loop.run_for(1ms);
   waiter.stack->stop_waiting();
@@ -170,23 +170,23 @@ TEST_F(Waiting, AWaiterThatStopsAsItAcquiresGivesTheKeyBack) {
   EXPECT_EQ(waiter.state(), "pending");
   loop.run_for(1ms);
   EXPECT_EQ(waiter.state(), "in_progress");
-  EXPECT_EQ(rival(lock), Verdict::acquired);
+  EXPECT_EQ(other_process(lock), Verdict::acquired);
 }
 
-TEST_F(Waiting, AWaiterThatStopsAsItsLineBreaksUpIsStillAnswered) {
-  rival(replay);
-  const auto line = line_up(replay, 2);
-  wire.answer_delay = 1ms;
-  loop.after(1ms, [&] { line[1]->stack->stop_waiting(); });
-  rival(replay, complete);
+TEST_F(Waiting, AWaiterThatStopsAsItsQueueBreaksUpIsStillAnswered) {
+  other_process(replay);
+  const auto queue = queue_up(replay, 2);
+  session.answer_delay = 1ms;
+  loop.after(1ms, [&] { queue[1]->stack->stop_waiting(); });
+  other_process(replay, complete);
   loop.run_for(2ms);
-  for (const Attempt* waiter : line) EXPECT_EQ(waiter->state(), "reply_unavailable");
+  for (const Attempt* waiter : queue) EXPECT_EQ(waiter->state(), "reply_unavailable");
 }
 
 TEST_F(Waiting, AStrayCopyOfAnEarlierLookIsNotTakenForAFreshLease) {
-  rival(lock);
-  const Attempt& waiter = attempt({demand("lock", Mode::lock, 2s)});
-  const core::Operation stray = wire.sent.back();
+  other_process(lock);
+  Attempt& waiter = attempt({request_for("lock", Mode::lock, 2s)});
+  const core::Operation stray = session.sent.back();
   loop.skip(9s);
   ASSERT_EQ(table.apply(stray).verdict, Verdict::acquired);
   loop.skip(5s);
@@ -195,11 +195,11 @@ TEST_F(Waiting, AStrayCopyOfAnEarlierLookIsNotTakenForAFreshLease) {
 }
 
 TEST_F(Waiting, AStoreThatFailsEndsEveryWait) {
-  rival(lock);
-  const auto line = line_up(lock, 3);
-  wire.fault = Wire::Fault::refuses;
+  other_process(lock);
+  const auto queue = queue_up(lock, 3);
+  session.fault = FaultySession::Fault::refuses;
   loop.run_for(9s);
-  for (const Attempt* waiter : line) EXPECT_EQ(waiter->state(), "store_unavailable");
+  for (const Attempt* waiter : queue) EXPECT_EQ(waiter->state(), "store_unavailable");
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-onceguard_tests(sim USES onceguard_runtime)
+onceguard_tests(sim USES onceguard_http)

@@ -69,12 +69,15 @@ void Checker::check_claim(const Grant& grant, const core::Operation& claim, cons
   }
 }
 
-Run& Checker::on_start(const runtime::Demand& demand, const runtime::Hold& hold) {
-  trace("work starts", demand.key, hold.fence());
-  auto& runs = keys_[demand.key].runs;
-  Run& run = runs.emplace_back(Run{demand, hold.fence(), hold.held_until() - demand.terms.max_hold, hold.safe_until()});
+Run& Checker::on_start(const runtime::ClaimMachine& claim) {
+  const runtime::ClaimRequest request{claim.policy(), claim.key(), claim.operation().fingerprint};
+  trace("work starts", request.key, claim.fence());
+  auto& runs = keys_[request.key].runs;
+  Run& run = runs.emplace_back(
+      Run{request, claim.fence(), claim.max_hold_end() - request.policy.max_hold, claim.safe_until()});
   if (loop_.now() >= run.safe_until) {
-    require(demand.terms.on_store_error == OnStoreError::pass, rule::one_holder, demand.key, "started after its lease");
+    require(request.policy.on_store_error == OnStoreError::pass, rule::one_holder, request.key,
+            "started after its lease");
     return run;
   }
   check_alone(run);
@@ -86,55 +89,57 @@ Run& Checker::on_start(const runtime::Demand& demand, const runtime::Hold& hold)
 
 void Checker::check_alone(const Run& run) {
   const auto is_safe = [&](const Run& any) { return !any.ended && loop_.now() < any.safe_until; };
-  const auto& [grant, runs] = keys_[run.demand.key];
-  require(grant.fence != run.fence || run.safe_until <= grant.lease_end, rule::lease, run.demand.key,
+  const auto& [grant, runs] = keys_[run.request.key];
+  require(grant.fence != run.fence || run.safe_until <= grant.lease_end, rule::lease, run.request.key,
           "its holder counts on a longer lease than the store gave");
-  require(std::ranges::count_if(runs, is_safe) <= 1, rule::one_holder, run.demand.key,
+  require(std::ranges::count_if(runs, is_safe) <= 1, rule::one_holder, run.request.key,
           "two holders each take their lease to be in force");
 }
 
 void Checker::check_may_follow(const Run& earlier, const Run& run) {
-  const auto& [terms, key, fingerprint] = run.demand;
+  const core::ClaimPolicy& policy = run.request.policy;
+  const std::string& key = run.request.key;
   require(earlier.fence < run.fence, rule::fences, key, "work started behind a greater fence");
   if (earlier.ending == Verb::release) return;
-  if (terms.mode == Mode::window) {
-    require(loop_.now() >= earlier.claimed + terms.ttl, rule::once, key, "ran twice in one window");
-  } else if (terms.mode == Mode::replay && terms.on_unknown == OnUnknown::reject) {
+  if (policy.mode == Mode::window) {
+    require(loop_.now() >= earlier.claimed + policy.ttl, rule::once, key, "ran twice in one window");
+  } else if (policy.mode == Mode::replay && policy.on_unknown == OnUnknown::reject) {
     const core::Instant last_known = std::min(earlier.safe_until, earlier.ended.value_or(earlier.safe_until));
-    require(loop_.now() >= last_known + terms.ttl, rule::once, key, "ran twice within its ttl");
+    require(loop_.now() >= last_known + policy.ttl, rule::once, key, "ran twice within its ttl");
   }
 }
 
-void Checker::on_lease_change(Run& run, const runtime::Hold& hold) {
-  run.safe_until = hold.safe_until();
+void Checker::on_lease_change(Run& run, const runtime::ClaimMachine& claim) {
+  run.safe_until = claim.safe_until();
   check_alone(run);
-  require(run.safe_until <= hold.held_until() + run.demand.terms.lease, rule::lease, run.demand.key,
+  require(run.safe_until <= claim.max_hold_end() + run.request.policy.lease, rule::lease, run.request.key,
           "renewed past max_hold");
 }
 
-void Checker::on_end(Run& run, const runtime::Settlement& settlement, bool calm) {
-  trace("work ends", run.demand.key, run.fence);
+void Checker::on_end(Run& run, Verb truth, const std::string& reply, bool calm) {
+  trace("work ends", run.request.key, run.fence);
   const core::Instant now = loop_.now();
   run.ended = now;
-  run.ending = settlement.verb;
-  if (settlement.reply) run.reply = *settlement.reply;
+  run.ending = truth;
+  run.reply = reply;
   if (now >= run.safe_until) count("runs that outlived their lease");
-  require(!calm || run.safe_until >= std::min(now, run.claimed + run.demand.terms.max_hold), rule::lease,
-          run.demand.key, "its lease lapsed though nothing went wrong");
+  require(!calm || run.safe_until >= std::min(now, run.claimed + run.request.policy.max_hold), rule::lease,
+          run.request.key, "its lease lapsed though nothing went wrong");
 }
 
 void Checker::on_settled(const Run& run, bool calm, std::string_view rule) {
-  if (!calm || (run.demand.terms.mode == Mode::lock && run.ending == Verb::abandon)) return;
-  const core::Record* const record = store_.find(run.demand.key);
+  if (!calm || (run.request.policy.mode == Mode::lock && run.ending == Verb::abandon)) return;
+  const core::Record* const record = store_.find(run.request.key);
   require(record == nullptr || record->fence != run.fence || record->state != core::State::running, rule,
-          run.demand.key, "still running when its caller went on");
+          run.request.key, "still running when its caller went on");
 }
 
-void Checker::on_replay(const runtime::Demand& demand, const std::string& reply) {
+void Checker::on_replay(const runtime::ClaimMachine& claim, std::string_view reply) {
   const auto gave_it = [&](const Run& run) {
-    return run.ending == Verb::complete && run.reply == reply && run.demand.fingerprint == demand.fingerprint;
+    return run.ending == Verb::complete && run.reply == reply &&
+           run.request.fingerprint == claim.operation().fingerprint;
   };
-  require(std::ranges::any_of(keys_[demand.key].runs, gave_it), rule::once, demand.key,
+  require(std::ranges::any_of(keys_[claim.key()].runs, gave_it), rule::once, claim.key(),
           "replayed a reply that this request never had");
 }
 

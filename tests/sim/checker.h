@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/claimant.h"
+#include "runtime/claim_machine.h"
 #include "sim/report.h"
 #include "sim/store.h"
 
@@ -13,17 +13,17 @@ namespace onceguard::sim {
 
 // One piece of work under one key.
 struct Run {
-  runtime::Demand demand;
+  runtime::ClaimRequest request;
   std::uint64_t fence = 0;
   core::Instant claimed;     // when its claim was sent
   core::Instant safe_until;  // as its holder believes
   std::optional<core::Instant> ended;
-  std::optional<core::Verb> ending;  // empty while it runs, and for ever if its process crashes first
+  std::optional<core::Verb> ending;  // what is known of the work; empty while it runs, or if its process crashed
   std::string reply;
 };
 
 // Keeps its own ledger of what the store granted and what work ran, and holds both against the promises.
-class Checker : core::Pinned {
+class Checker : core::NonMovable {
  public:
   Checker(const core::Loop& loop, const Store& store, bool tracing) : loop_{loop}, store_{store}, tracing_{tracing} {}
 
@@ -35,13 +35,13 @@ class Checker : core::Pinned {
   void on_answer(std::size_t process, const core::Operation& operation, const core::Answer& answer, bool doubled);
   void on_crash(std::size_t process) { crashed_.push_back(process); }
 
-  Run& on_start(const runtime::Demand& demand, const runtime::Hold& hold);
-  void on_lease_change(Run& run, const runtime::Hold& hold);
+  Run& on_start(const runtime::ClaimMachine& claim);
+  void on_lease_change(Run& run, const runtime::ClaimMachine& claim);
   // `calm` if no fault has touched its process since the request arrived.
-  void on_end(Run& run, const runtime::Settlement& settlement, bool calm);
+  void on_end(Run& run, core::Verb truth, const std::string& reply, bool calm);
   // The store must have heard of its end by now, or `rule` is broken.
   void on_settled(const Run& run, bool calm, std::string_view rule);
-  void on_replay(const runtime::Demand& demand, const std::string& reply);
+  void on_replay(const runtime::ClaimMachine& claim, std::string_view reply);
 
   // For when the faults are over, nothing is left to do and every lease has run out.
   void check_healed();

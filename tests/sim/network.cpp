@@ -9,12 +9,12 @@ using namespace std::chrono_literals;
 void Network::carry(const std::function<void(bool)>& arrive) {
   const core::Instant now = world_.loop.now();
   const bool stormy = now < stormy_until;
-  if (now < cut_until || (stormy && world_.dice.percent(8))) {
+  if (now < cut_until || (stormy && world_.random.percent(8))) {
     world_.checker.count("messages lost");
     disturb();
     return;
   }
-  const bool doubled = stormy && world_.dice.percent(15);
+  const bool doubled = stormy && world_.random.percent(15);
   if (doubled) {
     world_.checker.count("messages doubled");
     disturb();
@@ -26,14 +26,14 @@ void Network::carry(const std::function<void(bool)>& arrive) {
 core::Duration Network::delay() {
   const core::Instant now = world_.loop.now();
   core::Duration extra = std::max(stalled_until, now) - now;
-  if (now < stormy_until && world_.dice.percent(35)) {
-    extra += world_.dice.up_to(world_.dice.percent(75) ? store_timeout : 10 * store_timeout);
+  if (now < stormy_until && world_.random.percent(35)) {
+    extra += world_.random.up_to(world_.random.percent(75) ? store_timeout : 10 * store_timeout);
   }
   if (extra > 0ms) {
     world_.checker.count("messages delayed");
     disturb(extra);
   }
-  return extra + world_.dice.up_to(3ms);
+  return extra + world_.random.up_to(3ms);
 }
 
 void Network::disturb(core::Duration length) {

@@ -7,7 +7,7 @@ namespace onceguard::sim {
 inline constexpr core::Duration store_timeout = std::chrono::milliseconds{100};
 
 // The path between one process and the store. Each message has its own delay, so they also overtake each other.
-class Network : core::Pinned {
+class Network : core::NonMovable {
  public:
   explicit Network(World& world) : world_{world} {}
 

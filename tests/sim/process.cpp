@@ -5,7 +5,34 @@
 namespace onceguard::sim {
 namespace {
 
-using runtime::ClaimStack;
+using runtime::Progress;
+
+template <PlantedBug Bug>
+runtime::Decision decide_wrongly(const runtime::WorkReport& report, const core::ClaimPolicy& policy) {
+  runtime::Decision decision = runtime::decide(report, policy);
+  if ((Bug == PlantedBug::frees_after_503 && report.status == 503) ||
+      (Bug == PlantedBug::frees_after_broken_connection && report.progress == Progress::maybe_sent)) {
+    decision.verb = core::Verb::release;
+  } else if (Bug == PlantedBug::holds_unsent_work && report.progress == Progress::not_sent) {
+    decision.verb = core::Verb::abandon;
+  }
+  return decision;
+}
+
+runtime::DecideFunction decide_with(PlantedBug bug) {
+  switch (bug) {
+    case PlantedBug::frees_after_503: return decide_wrongly<PlantedBug::frees_after_503>;
+    case PlantedBug::frees_after_broken_connection: return decide_wrongly<PlantedBug::frees_after_broken_connection>;
+    case PlantedBug::holds_unsent_work: return decide_wrongly<PlantedBug::holds_unsent_work>;
+    default: return runtime::decide;
+  }
+}
+
+Outcome outcome_in(const http::Headers& headers) {
+  std::size_t number = 0;
+  while (to_string(static_cast<Outcome>(number)) != headers.find(http::outcome_header)) ++number;
+  return static_cast<Outcome>(number);
+}
 
 core::Owner first_owner(std::size_t process) {
   core::Owner owner{};
@@ -19,9 +46,12 @@ Process::Process(World& world, std::size_t number)
     : world_{world},
       number_{number},
       loop_{world.loop.now()},
-      engine_{loop_, std::make_unique<Session>(world, loop_, number), *this, first_owner(number)} {}
+      engine_{loop_, std::make_unique<Session>(world, loop_, number), *this, first_owner(number),
+              decide_with(world.bug)} {}
 
-void Process::write(const core::LogLine& /*line*/) { world_.checker.count("warnings"); }
+void Process::write(const core::LogLine& line) {
+  if (line.level <= Level::warn) world_.checker.count("warnings");
+}
 
 void Process::pause(core::Duration length) {
   world_.checker.count("pauses");
@@ -42,78 +72,96 @@ std::optional<core::Instant> Process::next_turn() const {
 void Process::serve(Request request) {
   world_.checker.count("requests");
   Exchange& exchange = exchanges_.emplace_back(Exchange{std::move(request), loop_.now()});
-  exchange.claims = std::make_shared<ClaimStack>(engine_, exchange.request.demands);
-  loop_.post([this, &exchange] {
-    exchange.claims->acquire([this, &exchange](const std::optional<ClaimStack::Refused>& refused) {
-      if (refused) {
-        on_refused(exchange, *refused);
-      } else if (exchange.claims->find_lapsed()) {
-        exchange.claims->release([this, &exchange] { answer(exchange, Outcome::store_unavailable); });
-      } else {
-        on_acquired(exchange);
-      }
-    });
-  });
+  exchange.guarded = std::make_unique<http::GuardedRequest>(
+      exchange.request.rules, http::Request{.method = "POST", .target = "/", .headers = exchange.request.headers},
+      static_cast<core::Log&>(*this));
+  exchange.guarded->identify();
+  loop_.post([this, &exchange] { exchange.guarded->claim(engine_, [this, &exchange] { on_claimed(exchange); }); });
   if (const auto delay = exchange.request.hangs_up_after) {
-    loop_.after(*delay, [&exchange] { exchange.claims->stop_waiting(); });
+    loop_.after(*delay, [&exchange] { exchange.guarded->claims().stop_waiting(); });
   }
 }
 
-void Process::on_refused(Exchange& exchange, const ClaimStack::Refused& refused) {
-  const runtime::Demand& demand = exchange.claims->demand(refused.demand);
-  const Outcome outcome = refused.refusal.outcome;
-  if (outcome == Outcome::replayed) world_.checker.on_replay(demand, *refused.refusal.reply);
-  world_.checker.require(outcome != Outcome::store_unavailable || !is_calm(exchange), rule::never_stuck, demand.key,
-                         "the store was called unavailable though nothing went wrong");
-  answer(exchange, outcome);
+void Process::on_claimed(Exchange& exchange) {
+  http::GuardedRequest& guarded = *exchange.guarded;
+  if (guarded.answer()) {
+    on_refused(exchange);
+  } else if (guarded.may_send()) {
+    start_work(exchange);
+  } else {
+    guarded.finish({Progress::not_sent}, [this, &exchange] { answer(exchange, exchange.guarded->answer()->headers); });
+  }
 }
 
-void Process::on_acquired(Exchange& exchange) {
-  const auto& held = exchange.claims->held();
-  for (std::size_t i = 0; i < exchange.request.demands.size(); ++i) {
-    const runtime::Demand& demand = exchange.request.demands[i];
-    const auto claim = std::ranges::find(held, i, &ClaimStack::Held::demand);
-    if (claim == held.end()) {
-      world_.checker.require(demand.terms.on_store_error == OnStoreError::pass && !is_calm(exchange), rule::order,
-                             demand.key, "work started without it");
+void Process::on_refused(Exchange& exchange) {
+  const runtime::ClaimStack& claims = exchange.guarded->claims();
+  const runtime::ClaimMachine& claim = claims.entries().at(claims.refused().value()).claim();
+  const http::Reply& reply = *exchange.guarded->answer();
+  const Outcome outcome = outcome_in(reply.headers);
+  if (outcome == Outcome::replayed) world_.checker.on_replay(claim, reply.content());
+  world_.checker.require(outcome != Outcome::store_unavailable || !is_calm(exchange), rule::never_stuck, claim.key(),
+                         "the store was called unavailable though nothing went wrong");
+  answer(exchange, reply.headers);
+}
+
+void Process::start_work(Exchange& exchange) {
+  for (const runtime::ClaimStack::Entry& entry : exchange.guarded->claims().entries()) {
+    const runtime::ClaimMachine& claim = entry.claim();
+    if (!entry.is_held()) {
+      world_.checker.require(claim.policy().on_store_error == OnStoreError::pass && !is_calm(exchange), rule::order,
+                             claim.key(), "work started without it");
       continue;
     }
     // The store has one counter for all its fences, so they show the order of the claims.
-    runtime::Hold& hold = *claim->hold;
-    world_.checker.require(exchange.runs.empty() || exchange.runs.back()->fence < hold.fence(), rule::order, demand.key,
-                           "claimed out of order");
-    Run& run = *exchange.runs.emplace_back(&world_.checker.on_start(demand, hold));
-    hold.on_lease_change([this, &run, &hold] { world_.checker.on_lease_change(run, hold); });
+    world_.checker.require(exchange.runs.empty() || exchange.runs.back()->fence < claim.fence(), rule::order,
+                           claim.key(), "claimed out of order");
+    Run& run = *exchange.runs.emplace_back(&world_.checker.on_start(claim));
+    entry.driver->on_lease_change = [this, &exchange, &run, &claim] { on_lease_change(exchange, run, claim); };
   }
   loop_.after(exchange.request.work, [this, &exchange] { on_work_done(exchange); });
 }
 
+void Process::on_lease_change(Exchange& exchange, Run& run, const runtime::ClaimMachine& claim) {
+  if (claim.state() == runtime::ClaimMachine::State::held) {
+    world_.checker.on_lease_change(run, claim);
+    return;
+  }
+  // It is being settled, so all the claims within it must be settled already.
+  for (auto inner = exchange.runs.rbegin(); *inner != &run; ++inner) {
+    world_.checker.on_settled(**inner, is_calm(exchange), rule::order);
+  }
+}
+
 void Process::on_work_done(Exchange& exchange) {
-  for (Run* run : exchange.runs) world_.checker.on_end(*run, exchange.request.settlement, is_calm(exchange));
-  const auto judge = [this, &exchange](std::size_t index) {
-    const std::string& key = exchange.claims->demand(index).key;
-    for (auto inner = exchange.runs.rbegin(); (*inner)->demand.key != key; ++inner) {
-      world_.checker.on_settled(**inner, is_calm(exchange), rule::order);
-    }
-    return exchange.request.settlement;
-  };
-  exchange.claims->settle(judge, [this, &exchange] {
+  static const http::Headers no_headers;
+  const Request& request = exchange.request;
+  for (Run* run : exchange.runs) {
+    world_.checker.on_end(*run, request.ending.truth, request.reply.value_or(""), is_calm(exchange));
+  }
+  http::WorkResult result{.progress = request.ending.progress};
+  if (result.progress == Progress::answered) {
+    result = {
+        .progress = Progress::answered, .status = request.ending.status, .headers = &no_headers, .body = request.reply};
+  }
+  exchange.guarded->finish(result, [this, &exchange, result] {
     for (const Run* run : exchange.runs) world_.checker.on_settled(*run, is_calm(exchange), rule::settled);
-    answer(exchange, exchange.runs.empty() ? Outcome::unguarded : Outcome::executed);
+    http::GuardedRequest& guarded = *exchange.guarded;
+    const bool is_over = result.progress == Progress::answered || result.progress == Progress::threw;
+    answer(exchange,
+           is_over ? guarded.on_reply_head(result.status, no_headers) : guarded.failure_reply(result).headers);
   });
 }
 
-void Process::answer(Exchange& exchange, Outcome outcome) {
+void Process::answer(Exchange& exchange, const http::Headers& headers) {
   ++exchange.answers;
-  world_.checker.count(to_string(outcome));
+  world_.checker.count(to_string(outcome_in(headers)));
 }
 
 void Process::check_finished() {
   for (const Exchange& exchange : exchanges_) {
-    world_.checker.require(exchange.answers == 1, rule::never_stuck, exchange.request.demands.front().key,
-                           "a request was not answered exactly once");
+    world_.checker.require(exchange.answers == 1, rule::never_stuck, "a request", "it was not answered exactly once");
   }
-  world_.checker.require(engine_.settler().unfinished() == 0 && !session_.has_watches(), rule::never_stuck, "a process",
+  world_.checker.require(engine_.retry_queue().size() == 0 && !session_.has_watches(), rule::never_stuck, "a process",
                          "a settlement or a watch is left over");
 }
 

@@ -4,19 +4,28 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/claim_stack.h"
+#include "http/guarded_request.h"
 #include "sim/session.h"
 
 namespace onceguard::sim {
 
+// How a request's work ends: what the front sees, and what that shows about the work.
+struct Ending {
+  runtime::Progress progress = runtime::Progress::answered;
+  unsigned status = 201;
+  core::Verb truth = core::Verb::complete;  // done; `release` for not done; `abandon` for not known
+};
+
 struct Request {
-  std::vector<runtime::Demand> demands;
+  std::shared_ptr<const http::Rules> rules;
+  http::Headers headers;
   core::Duration work{};
-  runtime::Settlement settlement;
+  Ending ending;
+  std::optional<std::string> reply;  // none if it is too large to hold
   std::optional<core::Duration> hangs_up_after;
 };
 
-// A server: the real runtime on a loop of its own, used as the gateway uses it.
+// A server: the real guarded request and runtime on a loop of their own, called as the gateway calls them.
 class Process final : core::Log {
  public:
   Process(World& world, std::size_t number);
@@ -38,17 +47,19 @@ class Process final : core::Log {
   struct Exchange {
     Request request;
     core::Instant arrived;
-    std::shared_ptr<runtime::ClaimStack> claims;
+    std::unique_ptr<http::GuardedRequest> guarded;
     std::vector<Run*> runs;
     int answers = 0;
   };
 
   void write(const core::LogLine& line) override;
 
-  void on_acquired(Exchange& exchange);
-  void on_refused(Exchange& exchange, const runtime::ClaimStack::Refused& refused);
+  void on_claimed(Exchange& exchange);
+  void on_refused(Exchange& exchange);
+  void start_work(Exchange& exchange);
+  void on_lease_change(Exchange& exchange, Run& run, const runtime::ClaimMachine& claim);
   void on_work_done(Exchange& exchange);
-  void answer(Exchange& exchange, Outcome outcome);
+  void answer(Exchange& exchange, const http::Headers& headers);
   bool is_calm(const Exchange& exchange) { return session_.network().calm_since(exchange.arrived); }
 
   World& world_;

@@ -9,6 +9,6 @@ namespace onceguard::sim {
 
 // Runs requests and faults, then heals everything and checks what is left. The seed decides all that happens.
 // `tracing` prints each store operation and each start and end of work.
-Report simulate(std::uint64_t seed, Plant plant = Plant::none, bool tracing = false);
+Report simulate(std::uint64_t seed, PlantedBug plant = PlantedBug::none, bool tracing = false);
 
 }  // namespace onceguard::sim

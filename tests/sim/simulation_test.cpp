@@ -30,7 +30,7 @@ std::string complaint(std::uint64_t seed, const Report& report) {
 
 TEST(Simulation, KeepsEveryPromise) {
   if (const auto seed = setting("ONCEGUARD_SIM_SEED")) {
-    const Report report = simulate(*seed, Plant::none, true);
+    const Report report = simulate(*seed, PlantedBug::none, true);
     EXPECT_TRUE(report.broken.empty()) << complaint(*seed, report);
     return;
   }
@@ -57,7 +57,7 @@ TEST(Simulation, ASeedRepeatsItself) {
 }
 
 // The same seed passes without the plant, so it is the plant that was caught.
-void expect_caught(Plant plant, std::string_view rule) {
+void expect_caught(PlantedBug plant, std::string_view rule) {
   for (std::uint64_t seed = 0; seed < usual_seeds; ++seed) {
     const Report report = simulate(seed, plant);
     if (report.broken != rule) continue;
@@ -68,19 +68,25 @@ void expect_caught(Plant plant, std::string_view rule) {
   ADD_FAILURE() << "no seed breaks " << rule;
 }
 
-TEST(Simulation, CatchesATwoStepClaim) { expect_caught(Plant::two_step_claim, rule::one_holder); }
+TEST(Simulation, CatchesATwoStepClaim) { expect_caught(PlantedBug::two_step_claim, rule::one_holder); }
 
 TEST(Simulation, CatchesAReleaseWithoutTheOwnerCheck) {
-  expect_caught(Plant::release_without_owner_check, rule::one_holder);
-  expect_caught(Plant::release_without_owner_check, rule::once);
+  expect_caught(PlantedBug::release_without_owner_check, rule::one_holder);
+  expect_caught(PlantedBug::release_without_owner_check, rule::once);
 }
 
 TEST(Simulation, CatchesAMissingRenewal) {
-  expect_caught(Plant::renewal_not_written, rule::one_holder);
-  expect_caught(Plant::renewal_refused, rule::lease);
+  expect_caught(PlantedBug::renewal_not_written, rule::one_holder);
+  expect_caught(PlantedBug::renewal_refused, rule::lease);
 }
 
-TEST(Simulation, CatchesALateClaimThatIsNotShutOut) { expect_caught(Plant::late_claim_let_in, rule::left_free); }
+TEST(Simulation, CatchesAWrongRowOfTheDecisionTable) {
+  expect_caught(PlantedBug::frees_after_503, rule::once);
+  expect_caught(PlantedBug::frees_after_broken_connection, rule::once);
+  expect_caught(PlantedBug::holds_unsent_work, rule::settled);
+}
+
+TEST(Simulation, CatchesALateClaimThatIsNotShutOut) { expect_caught(PlantedBug::late_claim_let_in, rule::left_free); }
 
 }  // namespace
 }  // namespace onceguard::sim

@@ -16,16 +16,16 @@ const core::Record* Store::find(const std::string& key) const {
 void Store::receive(core::Operation operation, const Handler& handler) {
   const auto entry = records_.find(operation.key);
   const core::Record* const record = entry != records_.end() ? &entry->second : nullptr;
-  const auto planted = [&](Plant plant, core::Verb verb) { return plant_ == plant && operation.verb == verb; };
+  const auto planted = [&](PlantedBug plant, core::Verb verb) { return plant_ == plant && operation.verb == verb; };
 
-  if (planted(Plant::late_claim_let_in, core::Verb::claim)) operation.deadline.reset();
-  if (planted(Plant::release_without_owner_check, core::Verb::release) && record) operation.owner = record->owner;
+  if (planted(PlantedBug::late_claim_let_in, core::Verb::claim)) operation.deadline.reset();
+  if (planted(PlantedBug::release_without_owner_check, core::Verb::release) && record) operation.owner = record->owner;
 
-  if (planted(Plant::two_step_claim, core::Verb::claim) && !find(operation.key)) {
+  if (planted(PlantedBug::two_step_claim, core::Verb::claim) && !find(operation.key)) {
     loop_.after(1ms, [this, operation, handler] { handler(apply(nullptr, operation)); });
-  } else if (planted(Plant::renewal_not_written, core::Verb::renew)) {
+  } else if (planted(PlantedBug::renewal_not_written, core::Verb::renew)) {
     handler(core::apply(record, operation, time_at(loop_.now())).answer);
-  } else if (planted(Plant::renewal_refused, core::Verb::renew)) {
+  } else if (planted(PlantedBug::renewal_refused, core::Verb::renew)) {
     handler({.error = "planted"});
   } else {
     handler(apply(record, operation));

@@ -9,22 +9,26 @@
 
 namespace onceguard::sim {
 
-// A fault put into the store on purpose, to show that the checkers can fail.
-enum class Plant : std::uint8_t {
+// A bug that is put in on purpose, to show that the checkers can fail.
+enum class PlantedBug : std::uint8_t {
   none,
   two_step_claim,
   release_without_owner_check,
   renewal_not_written,
   renewal_refused,
   late_claim_let_in,
+  // These are wrong rows of runtime::decide().
+  frees_after_503,
+  frees_after_broken_connection,
+  holds_unsent_work,
 };
 
 // The real transitions over a plain map, on a clock of its own.
-class Store : core::Pinned {
+class Store : core::NonMovable {
  public:
   using Handler = std::function<void(const core::Answer&)>;
 
-  Store(testing::VirtualLoop& loop, Plant plant) : loop_{loop}, plant_{plant} {}
+  Store(testing::VirtualLoop& loop, PlantedBug plant) : loop_{loop}, plant_{plant} {}
 
   static core::StoreTime time_at(core::Instant moment);
 
@@ -40,7 +44,7 @@ class Store : core::Pinned {
   core::Answer apply(const core::Record* record, const core::Operation& operation);
 
   testing::VirtualLoop& loop_;
-  Plant plant_;
+  PlantedBug plant_;
   std::map<std::string, core::Record> records_;
   std::uint64_t last_fence_ = 0;
 };

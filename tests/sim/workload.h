@@ -1,27 +1,28 @@
 #pragma once
 
-#include <array>
-
-#include "sim/dice.h"
 #include "sim/process.h"
+#include "sim/random.h"
 
 namespace onceguard::sim {
 
 inline constexpr core::Duration longest_lease = std::chrono::milliseconds{600};
 
+// It applies to each request that has a header of its name, and takes that as the key.
+http::Guard guard_named(const std::string& name, const core::ClaimPolicy& policy);
+
 // One seed's guards, and requests that meet on their keys.
 class Workload {
  public:
-  explicit Workload(Dice& dice);
+  explicit Workload(Random& random);
 
   // Some copies of one request. Keys change as time passes, so that some are always new.
   std::vector<Request> burst(core::Duration elapsed);
 
  private:
-  Request request_for(std::vector<runtime::Demand> demands);
+  Request request_with(http::Headers headers);
 
-  Dice& dice_;
-  std::array<core::Terms, 4> guards_;
+  Random& random_;
+  std::shared_ptr<http::Rules> rules_ = std::make_shared<http::Rules>();
   int replies_ = 0;
 };
 

@@ -16,7 +16,7 @@ using testing::StoreClient;
 using testing::then;
 
 // Counts the wakes of a watch that is in force.
-class Watch : core::Pinned {
+class Watch : core::NonMovable {
  public:
   Watch(StoreClient& client, std::string key) : client_{client}, key_{std::move(key)} {
     client_.session().watch(key_, [this] { ++wakes_; });

@@ -18,14 +18,14 @@ using ::testing::HasSubstr;
 const std::string handshake = "+OK\r\n*2\r\n$10\r\n1800000000\r\n$1\r\n0\r\n";
 
 // Says `greeting` to each handshake and `reply` to each script call, and hangs up in place of an empty one.
-class Impostor {
+class FakeRedis {
  public:
-  Impostor(std::string greeting, std::string reply, const std::string& timeout = "20s")
+  FakeRedis(std::string greeting, std::string reply, const std::string& timeout = "20s")
       : greeting_{std::move(greeting)},
         reply_{std::move(reply)},
         store_{make_store(
             parse_store_url("redis://:hunter2@127.0.0.1:" + std::to_string(port_.number()) + "?timeout=" + timeout))} {
-    listener_.deal_to({{&client_.loop(), [this](net::Stream stream, const auto&) { take(std::move(stream)); }}});
+    listener_.start({{&client_.loop(), [this](net::Stream stream, const auto&) { take(std::move(stream)); }}});
   }
 
   // What a claim gets once the server has had its say.
@@ -73,37 +73,37 @@ std::string packed_answer(char verdict, char filler = '\0') {
   return "$17\r\n" + (verdict + std::string(16, filler)) + "\r\n";
 }
 
-TEST(RedisImpostor, NonsenseInTheHandshakeIsAnErrorAndNothingIsSent) {
+TEST(RedisProtocolErrors, NonsenseInTheHandshakeIsAnErrorAndNothingIsSent) {
   for (const char* greeting : {"", "HTTP/1.1 400 Bad Request\r\n\r\n", "+OK\r\n+OK\r\n",
                                "+OK\r\n*2\r\n$20\r\n18446744073709551615\r\n$1\r\n0\r\n",
                                "-ERR unknown command 'AUTH', with args beginning with: 'hunter2'\r\n",
                                "*2\r\n$4\r\nAUTH\r\n$7\r\nhunter2\r\n*1\r\n$4\r\nTIME\r\n"}) {
     SCOPED_TRACE(greeting);
-    EXPECT_FALSE((Impostor{greeting, ""}.claim().in_doubt_until));
+    EXPECT_FALSE((FakeRedis{greeting, ""}.claim().in_doubt_until));
   }
 }
 
-TEST(RedisImpostor, NonsenseForAnAnswerIsAnErrorThatLeavesTheClaimInDoubt) {
+TEST(RedisProtocolErrors, NonsenseForAnAnswerIsAnErrorThatLeavesTheClaimInDoubt) {
   for (const std::string& reply : std::initializer_list<std::string>{
            "", "+OK\r\n", ":1\r\n", "$-1\r\n", "*0\r\n", "?\r\n", "$1\r\n\1\r\n", "-ERR a proxy lost its server\r\n",
            packed_answer(0), packed_answer(8), packed_answer(11), packed_answer(1, '\xff')}) {
     SCOPED_TRACE(::testing::PrintToString(reply));
-    EXPECT_TRUE((Impostor{handshake, reply}.claim().in_doubt_until));
+    EXPECT_TRUE((FakeRedis{handshake, reply}.claim().in_doubt_until));
   }
 }
 
-TEST(RedisImpostor, NoRoomIsMadeForAnArrayLongerThanAnyReply) {
-  EXPECT_THAT((Impostor{handshake, "*20000000\r\n"}.claim().error), HasSubstr("does not speak the Redis protocol"));
+TEST(RedisProtocolErrors, NoRoomIsMadeForAnArrayLongerThanAnyReply) {
+  EXPECT_THAT((FakeRedis{handshake, "*20000000\r\n"}.claim().error), HasSubstr("does not speak the Redis protocol"));
 }
 
-TEST(RedisImpostor, AnAnswerThatNeverEndsTimesOut) {
+TEST(RedisProtocolErrors, AnAnswerThatNeverEndsTimesOut) {
   for (const char* reply : {"$17\r\nhalf", "-NOSCRIPT again and again\r\n"}) {
-    EXPECT_THAT((Impostor{handshake, reply, "200ms"}.claim().error), HasSubstr("in time")) << reply;
+    EXPECT_THAT((FakeRedis{handshake, reply, "200ms"}.claim().error), HasSubstr("in time")) << reply;
   }
 }
 
-TEST(RedisImpostor, ReconnectingBacksOff) {
-  Impostor server{"", ""};
+TEST(RedisProtocolErrors, ReconnectingBacksOff) {
+  FakeRedis server{"", ""};
   const core::Instant start = server.client().loop().now();
   server.client().await([&] { return server.connections() >= 4; });
   // A lower bound, which no slowness can break.

@@ -120,7 +120,7 @@ TEST_F(Redis, AnOperationIsOneCallAndAFlushedScriptIsSentAgain) {
   EXPECT_THAT(calls, Not(HasSubstr("cmdstat_eval:")));
 }
 
-TEST_F(Redis, StartsWhileTheServerIsAwayAndRecoversByItself) {
+TEST_F(Redis, StartsWhileTheServerIsDownAndRecoversByItself) {
   server.kill();
   open();
   expect_refused_in_secret(server.address());

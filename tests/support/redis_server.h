@@ -24,7 +24,7 @@ struct RedisReply {
 
 // A real server of the test's own, on loopback. The program is `redis-server`, or what ONCEGUARD_TEST_REDIS names.
 // The kernel ends it with the thread that started it, so it cannot outlive a test that crashes.
-class RedisServer : core::Pinned {
+class RedisServer : core::NonMovable {
  public:
   // Returns once the server answers. `arguments` come last, so they override: {"--appendonly", "yes"}.
   explicit RedisServer(std::vector<std::string> arguments = {});

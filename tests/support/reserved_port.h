@@ -2,13 +2,13 @@
 
 #include <cstdint>
 
-#include "core/pinned.h"
+#include "core/non_movable.h"
 
 namespace onceguard::testing {
 
 // A loopback port that the kernel gives to nobody else. A server that sets SO_REUSEADDR can listen on it, and
 // connections are refused while none does, so a test never reaches another test's server.
-class ReservedPort : core::Pinned {
+class ReservedPort : core::NonMovable {
  public:
   ReservedPort();
   ~ReservedPort();

@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
-#include "core/pinned.h"
+#include "core/non_movable.h"
 
 namespace onceguard::testing {
 
 // A new, empty folder that is removed with all that it holds.
-class TemporaryFolder : core::Pinned {
+class TemporaryFolder : core::NonMovable {
  public:
   TemporaryFolder();
   ~TemporaryFolder();

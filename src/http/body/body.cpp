@@ -3,7 +3,7 @@
 #include "core/bytes.h"
 #include "core/digest.h"
 #include "http/body/form.h"
-#include "http/body/parameters.h"
+#include "http/body/header_value.h"
 
 namespace onceguard::http {
 namespace {
@@ -33,7 +33,7 @@ Body Body::legacy(const Request& request) {
 
 void Body::read_content_type(const Headers& headers) {
   constexpr std::string_view multipart_prefix = "multipart/";
-  Found header;
+  FieldValue header;
   for (const Header& line : headers) {
     if (line.is("Content-Type")) header.add(line.value);
   }
@@ -44,7 +44,7 @@ void Body::read_content_type(const Headers& headers) {
     syntax_ = Syntax::json;
   } else if (type == "application/x-www-form-urlencoded") {
     syntax_ = Syntax::form;
-  } else if (auto parsed = type.starts_with(multipart_prefix) ? parse_parameterised(header.text) : std::nullopt) {
+  } else if (auto parsed = type.starts_with(multipart_prefix) ? parse_header_value(header.text) : std::nullopt) {
     subtype_ = type.substr(multipart_prefix.size());
     boundary_ = parsed->parameters["boundary"];
     const MultipartSyntax syntax = boundary_.empty() ? MultipartSyntax::malformed : check_multipart(multipart());
@@ -54,7 +54,7 @@ void Body::read_content_type(const Headers& headers) {
   }
 }
 
-std::string Body::value(const Ignored& ignored) const {
+std::string Body::value(const IgnoredFields& ignored) const {
   const std::string_view body = bytes();
   if (body.empty()) return {};
   switch (syntax_) {
@@ -66,13 +66,13 @@ std::string Body::value(const Ignored& ignored) const {
   return tagged('b', std::nullopt, body);
 }
 
-Found Body::find_form_field(std::string_view name) const {
+FieldValue Body::find_form_field(std::string_view name) const {
   if (syntax_ == Syntax::form) return find_in_form(bytes(), name);
   if (syntax_ == Syntax::multipart) return find_in_multipart(multipart(), name);
   return {};
 }
 
-std::string query_value(std::string_view query, const Ignored& ignored) {
+std::string query_value(std::string_view query, const IgnoredFields& ignored) {
   return tagged('f', canonical_form(query, ignored.query), query);
 }
 

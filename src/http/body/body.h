@@ -9,12 +9,12 @@
 #include "http/body/content_encoding.h"
 #include "http/body/json.h"
 #include "http/body/multipart.h"
-#include "http/found.h"
+#include "http/field_value.h"
 #include "http/message.h"
 
 namespace onceguard::http {
 
-struct Ignored {
+struct IgnoredFields {
   std::vector<JsonPath> json;
   std::vector<std::string> form;
   std::vector<std::string> query;
@@ -35,9 +35,9 @@ class Body {
   [[nodiscard]] std::string_view bytes() const { return is_inflated() ? inflated_.bytes : raw_; }
 
   // The `body` part. It is short, and equal for two requests only if their bodies mean the same.
-  [[nodiscard]] std::string value(const Ignored& ignored) const;
+  [[nodiscard]] std::string value(const IgnoredFields& ignored) const;
 
-  [[nodiscard]] Found find_form_field(std::string_view name) const;
+  [[nodiscard]] FieldValue find_form_field(std::string_view name) const;
 
  private:
   enum class Syntax : std::uint8_t { bytes, json, form, multipart };
@@ -57,6 +57,6 @@ class Body {
 };
 
 // The `query` part.
-std::string query_value(std::string_view query, const Ignored& ignored);
+std::string query_value(std::string_view query, const IgnoredFields& ignored);
 
 }  // namespace onceguard::http

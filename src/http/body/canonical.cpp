@@ -52,7 +52,7 @@ std::size_t offset_of(Rank rank) { return rank & 0xFFFF'FFFFU; }
 
 void rank_members(std::string_view members, std::vector<Rank>& ranks) {
   ranks.clear();
-  ranks.reserve(members.size() / 2);  // the most there can be; growing step by step would leave as much again behind
+  ranks.reserve(members.size() / 2);  // the upper bound; growing step by step would double the peak memory
   for (std::size_t at = 0; at < members.size();) {
     const std::string_view name = first_item(members.substr(at));
     ranks.push_back((Rank{fnv1a(name)} << 32U) | at);

@@ -17,7 +17,7 @@ class CanonicalWriter {
   void reserve(std::size_t bytes) { items_.reserve(bytes); }
   void add(Kind kind, std::string_view bytes = {});
 
-  // A container is what is added between open() and close(). A map's items are a name and a value by turns; its
+  // A container is what is added between open() and close(). A map's items are a name and a value in alternation; its
   // names lose their order, but the values of a repeated name keep theirs.
   [[nodiscard]] std::size_t open() const { return items_.size(); }
   void close(Kind kind, std::size_t opened);

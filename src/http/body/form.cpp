@@ -15,7 +15,7 @@ core::Decoded decode(std::string_view text) { return core::percent_decode(text, 
 std::optional<std::string> canonical_form(std::string_view text, std::span<const std::string> ignored) {
   using Kind = CanonicalWriter::Kind;
   CanonicalWriter writer;
-  writer.reserve(2 * text.size());  // growing step by step would leave as much again behind
+  writer.reserve(2 * text.size());  // growing step by step would double the peak memory
   const std::size_t opened = writer.open();
   while (!text.empty()) {
     std::string_view field = core::take_until(text, '&');
@@ -33,8 +33,8 @@ std::optional<std::string> canonical_form(std::string_view text, std::span<const
   return writer.take();
 }
 
-Found find_in_form(std::string_view text, std::string_view name) {
-  Found found;
+FieldValue find_in_form(std::string_view text, std::string_view name) {
+  FieldValue found;
   while (!text.empty()) {
     std::string_view field = core::take_until(text, '&');
     if (decode(core::take_until(field, '=')).text == name) found.add(decode(field).text);

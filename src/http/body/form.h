@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "http/found.h"
+#include "http/field_value.h"
 
 // Queries and URL-encoded bodies.
 namespace onceguard::http {
@@ -13,6 +13,6 @@ namespace onceguard::http {
 // Empty if a '%' begins no escape, as servers disagree on what that means.
 std::optional<std::string> canonical_form(std::string_view text, std::span<const std::string> ignored = {});
 
-Found find_in_form(std::string_view text, std::string_view name);
+FieldValue find_in_form(std::string_view text, std::string_view name);
 
 }  // namespace onceguard::http

@@ -91,9 +91,9 @@ class Canonicaliser final : public JsonVisitor {
 };
 
 // Passes a document on, less what stands at the ignored paths.
-class Ignoring final : public JsonVisitor {
+class IgnoreFilter final : public JsonVisitor {
  public:
-  Ignoring(std::span<const JsonPath> paths, Canonicaliser& out) : tracker_{paths}, out_{out} {}
+  IgnoreFilter(std::span<const JsonPath> paths, Canonicaliser& out) : tracker_{paths}, out_{out} {}
 
   void on_name(std::string_view name) override {
     if (skipped_depth_ > 0) return;
@@ -137,9 +137,9 @@ class Ignoring final : public JsonVisitor {
   std::size_t skipped_depth_ = 0;
 };
 
-class Finder final : public JsonVisitor {
+class PathFinder final : public JsonVisitor {
  public:
-  explicit Finder(const JsonPath& path) : tracker_{{&path, 1}} {}
+  explicit PathFinder(const JsonPath& path) : tracker_{{&path, 1}} {}
 
   void on_name(std::string_view name) override {
     if (inside_depth_ > 0) {
@@ -179,7 +179,7 @@ class Finder final : public JsonVisitor {
     found.add(canonical.size() == 1 ? "" : '\xFF' + canonical);
   }
 
-  Found found;
+  FieldValue found;
 
  private:
   bool takes_value() { return std::exchange(take_next_, false) || tracker_.step_to_element(); }
@@ -208,14 +208,14 @@ JsonPath parse_json_path(std::string_view text) {
 std::optional<std::string> canonical_json(std::string_view text, std::span<const JsonPath> ignored) {
   Canonicaliser canonicaliser;
   canonicaliser.writer.reserve(text.size());
-  Ignoring ignoring{ignored, canonicaliser};
+  IgnoreFilter ignoring{ignored, canonicaliser};
   JsonVisitor& visitor = ignored.empty() ? static_cast<JsonVisitor&>(canonicaliser) : ignoring;
   if (visit_json(text, Utf8::required, visitor) != JsonStatus::ok) return std::nullopt;
   return canonicaliser.writer.take();
 }
 
-Found find_in_json(std::string_view text, const JsonPath& path) {
-  Finder finder{path};
+FieldValue find_in_json(std::string_view text, const JsonPath& path) {
+  PathFinder finder{path};
   // A name in a legacy encoding elsewhere in the body must not hide the key.
   switch (visit_json(text, Utf8::not_required, finder)) {
     case JsonStatus::ok: return std::move(finder.found);

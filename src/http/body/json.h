@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "http/found.h"
+#include "http/field_value.h"
 
 namespace onceguard::http {
 
@@ -24,6 +24,6 @@ std::optional<std::string> canonical_json(std::string_view text, std::span<const
 
 // A string is found as its text, a number as plain decimal text, and a container in its canonical form.
 // Nothing is found in what is not JSON.
-Found find_in_json(std::string_view text, const JsonPath& path);
+FieldValue find_in_json(std::string_view text, const JsonPath& path);
 
 }  // namespace onceguard::http

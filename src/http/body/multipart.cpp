@@ -9,7 +9,7 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "http/body/canonical.h"
-#include "http/body/parameters.h"
+#include "http/body/header_value.h"
 
 namespace onceguard::http {
 namespace {
@@ -54,7 +54,7 @@ std::optional<std::string_view> take_head(std::string_view& text, bool& is_stric
 
 void read_field_name(BodyPart& part) {
   const auto header = part.details.find("content-disposition:");
-  auto disposition = header != part.details.end() ? parse_parameterised(header->second) : std::nullopt;
+  auto disposition = header != part.details.end() ? parse_header_value(header->second) : std::nullopt;
   if (!disposition || disposition->value != "form-data") return;
   auto name = disposition->parameters.extract("name");
   if (!name) return;
@@ -139,8 +139,8 @@ std::string canonical_multipart(const Multipart& multipart, std::span<const std:
   return writer.take();
 }
 
-Found find_in_multipart(const Multipart& multipart, std::string_view name) {
-  Found found;
+FieldValue find_in_multipart(const Multipart& multipart, std::string_view name) {
+  FieldValue found;
   for_each_part(multipart, [&](const BodyPart& part) {
     if (part.name == name) found.add(part.content);
   });

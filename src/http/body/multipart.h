@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "http/found.h"
+#include "http/field_value.h"
 
 // Multipart bodies (RFC 2046), and `multipart/form-data` among them (RFC 7578).
 namespace onceguard::http {
@@ -26,6 +26,6 @@ MultipartSyntax check_multipart(const Multipart& multipart);
 
 // These two need a body that is not malformed.
 std::string canonical_multipart(const Multipart& multipart, std::span<const std::string> ignored);
-Found find_in_multipart(const Multipart& multipart, std::string_view name);
+FieldValue find_in_multipart(const Multipart& multipart, std::string_view name);
 
 }  // namespace onceguard::http

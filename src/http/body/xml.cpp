@@ -44,7 +44,7 @@ class XmlSearch {
     XML_StopParser(parser_, XML_FALSE);
   }
 
-  Found found;
+  FieldValue found;
 
  private:
   [[nodiscard]] bool matches_next_step(std::string_view name) const {
@@ -85,7 +85,7 @@ XmlPath parse_xml_path(std::string_view text) {
   return path;
 }
 
-Found find_in_xml(std::string_view text, const XmlPath& path) {
+FieldValue find_in_xml(std::string_view text, const XmlPath& path) {
   const std::unique_ptr<XML_ParserStruct, void (*)(XML_Parser)> owner{XML_ParserCreate(nullptr), XML_ParserFree};
   XML_Parser parser = owner.get();
   if (parser == nullptr) throw std::bad_alloc{};

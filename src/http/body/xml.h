@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "http/found.h"
+#include "http/field_value.h"
 
 namespace onceguard::http {
 
@@ -16,6 +16,6 @@ XmlPath parse_xml_path(std::string_view text);
 
 // An element's own text, without the white space at its ends. A name without a prefix matches in any namespace.
 // Nothing is found in what is not XML.
-Found find_in_xml(std::string_view text, const XmlPath& path);
+FieldValue find_in_xml(std::string_view text, const XmlPath& path);
 
 }  // namespace onceguard::http

@@ -14,7 +14,7 @@ constexpr std::size_t entry_overhead = 280;  // two container nodes, a bucket, a
 constexpr std::size_t reply_overhead = 80;
 constexpr std::size_t sweep_batch = 128;
 
-// Work that was let in may store its reply this far past the bound: the work is done, so refusing helps nobody.
+// Replies may go this far past the limit: their work is done, so refusing them would not help.
 constexpr std::size_t reply_allowance = 64 * core::mib;
 
 std::size_t cost_of(const std::string& key, const core::SharedBytes& reply) {

@@ -19,7 +19,7 @@ namespace onceguard::stores {
 StoreClock steady_store_clock();
 
 // The memory store's records. Thread-safe.
-class MemoryTable : core::Pinned {
+class MemoryTable : core::NonMovable {
  public:
   MemoryTable(std::size_t max_bytes, StoreClock clock) : max_bytes_{max_bytes}, clock_{std::move(clock)} {}
 
@@ -60,7 +60,7 @@ class MemoryTable : core::Pinned {
   std::size_t max_bytes_;
   StoreClock clock_;
   std::atomic<std::size_t> bytes_ = 0;
-  // Threads seldom meet, and growing one shard's hash table is a short pause.
+  // Shards keep lock contention low, and the pause for growing one hash table short.
   std::array<Shard, 32> shards_;
 };
 

@@ -10,8 +10,8 @@ namespace {
 
 constexpr unsigned slots = 16'384;
 constexpr core::Duration usual_interval = std::chrono::seconds{1};
-constexpr core::Duration doubtful_interval = std::chrono::milliseconds{100};
-constexpr int doubts_before_asking_another = 3;
+constexpr core::Duration quick_interval = std::chrono::milliseconds{100};
+constexpr int refreshes_before_next_node = 3;
 
 std::string why_no_masters(Reply reply) {
   if (reply.is_error()) return std::string{reply.text()};
@@ -36,18 +36,18 @@ Cluster::Cluster(const RedisUrl& url, net::EventLoop& loop, core::Task on_change
       loop_{loop},
       on_change_{std::move(on_change)},
       nodes_{url.addresses},
-      next_question_{loop, [this] { on_ready(); }},
+      refresh_timer_{loop, [this] { on_ready(); }},
       connection_{url, nodes_.front(), Connection::Peer::server, loop, *this} {}
 
-// A slot that nobody has goes to some master, which then says so.
+// A key whose slot has no owner is sent to any master, which answers with an error.
 std::size_t Cluster::locate(std::string_view key_id) const {
   const auto range = master_by_last_slot_.lower_bound(slot_of(url_.prefix + std::string{key_id}));
   return range == master_by_last_slot_.end() ? 0 : range->second;
 }
 
-void Cluster::doubt() {
-  doubted_ = true;
-  if (connection_.ready() && !asking_) next_question_.set_by(loop_.now() + doubtful_interval);
+void Cluster::request_refresh() {
+  refresh_requested_ = true;
+  if (connection_.ready() && !asking_) refresh_timer_.set_by(loop_.now() + quick_interval);
 }
 
 void Cluster::on_ready() {
@@ -63,10 +63,10 @@ void Cluster::on_reply(Reply reply) {
     return;
   }
   const bool changed = before != std::pair{masters_, master_by_last_slot_};
-  fruitless_doubts_ = std::exchange(doubted_, false) && !changed ? fruitless_doubts_ + 1 : 0;
-  next_question_.set_after(fruitless_doubts_ > 0 ? doubtful_interval : usual_interval);
+  unchanged_refreshes_ = std::exchange(refresh_requested_, false) && !changed ? unchanged_refreshes_ + 1 : 0;
+  refresh_timer_.set_after(unchanged_refreshes_ > 0 ? quick_interval : usual_interval);
   // A node that is cut off from the others never learns of a failover.
-  if (fruitless_doubts_ >= doubts_before_asking_another) connection_.drop("its map may be stale");
+  if (unchanged_refreshes_ >= refreshes_before_next_node) connection_.drop("its map may be stale");
   if (changed) on_change_();
 }
 
@@ -98,9 +98,9 @@ bool Cluster::read_slots(Reply reply) {
 
 void Cluster::on_down(const std::string& why) {
   asking_ = false;
-  fruitless_doubts_ = 0;
-  next_question_.cancel();
-  connection_.aim_at(nodes_[++turn_ % nodes_.size()]);
+  unchanged_refreshes_ = 0;
+  refresh_timer_.cancel();
+  connection_.set_address(nodes_[++turn_ % nodes_.size()]);
   if (!masters_.empty() || turn_ < nodes_.size()) return;
   failure_ = why;
   on_change_();

@@ -11,12 +11,12 @@ namespace onceguard::stores::redis {
 std::uint16_t slot_of(std::string_view redis_key);
 
 // Keeps a map of a cluster's slots, from whichever node answers.
-class Cluster final : public Topology, Connection::User {
+class Cluster final : public Topology, Connection::Observer {
  public:
   Cluster(const RedisUrl& url, net::EventLoop& loop, core::Task on_change);
 
   [[nodiscard]] std::size_t locate(std::string_view key_id) const override;
-  void doubt() override;
+  void request_refresh() override;
 
  private:
   void on_ready() override;
@@ -29,12 +29,12 @@ class Cluster final : public Topology, Connection::User {
   net::EventLoop& loop_;
   core::Task on_change_;
   std::map<std::uint64_t, std::size_t> master_by_last_slot_;
-  std::vector<core::Address> nodes_;  // whom to ask: those of the URL, and all that the cluster has named
+  std::vector<core::Address> nodes_;  // those of the URL, and all that the cluster has reported
   std::size_t turn_ = 0;
   bool asking_ = false;
-  int fruitless_doubts_ = 0;
-  bool doubted_ = false;
-  core::Timer next_question_;
+  int unchanged_refreshes_ = 0;
+  bool refresh_requested_ = false;
+  core::Timer refresh_timer_;
   Connection connection_;
 };
 

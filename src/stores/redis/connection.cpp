@@ -10,7 +10,7 @@
 namespace onceguard::stores::redis {
 namespace {
 
-// Finds a connection that died in silence before a request does, and keeps the clock's estimate from drifting.
+// A heartbeat detects a dead connection before a request does, and keeps the clock's estimate from drifting.
 constexpr core::Duration heartbeat_interval = std::chrono::seconds{10};
 
 std::optional<core::StoreTime> parse_time(Reply reply) {
@@ -24,12 +24,12 @@ std::optional<core::StoreTime> parse_time(Reply reply) {
 
 }  // namespace
 
-Connection::Connection(const RedisUrl& url, core::Address address, Peer peer, net::EventLoop& loop, User& user)
+Connection::Connection(const RedisUrl& url, core::Address address, Peer peer, net::EventLoop& loop, Observer& user)
     : url_{url},
       address_{std::move(address)},
       peer_{peer},
       loop_{loop},
-      user_{user},
+      observer_{user},
       dialer_{loop, address_, url.tls},
       reconnect_{loop, [this] { connect(); }},
       timeout_{loop, [this] { on_timeout(); }},
@@ -37,7 +37,7 @@ Connection::Connection(const RedisUrl& url, core::Address address, Peer peer, ne
   connect();
 }
 
-void Connection::aim_at(core::Address address) {
+void Connection::set_address(core::Address address) {
   if (address == address_) return;  // the dialer keeps its cached addresses
   address_ = std::move(address);
   dialer_ = {loop_, address_, url_.tls};
@@ -49,20 +49,20 @@ void Connection::connect() {
   clock_ = {};
   stream_.emplace(dialer_.dial()).on_change([this] { on_change(); });
   if (peer_ == Peer::server) {
-    sign_in_to_server();
+    authenticate();
   } else if (!url_.sentinel_password.empty()) {
-    write_own(Purpose::sign_in, {"AUTH", url_.sentinel_password});
+    write_own(Purpose::authenticate, {"AUTH", url_.sentinel_password});
   }
   heartbeat();
 }
 
-void Connection::sign_in_to_server() {
+void Connection::authenticate() {
   if (!url_.user.empty()) {
-    write_own(Purpose::sign_in, {"AUTH", url_.user, url_.password});
+    write_own(Purpose::authenticate, {"AUTH", url_.user, url_.password});
   } else if (!url_.password.empty()) {
-    write_own(Purpose::sign_in, {"AUTH", url_.password});
+    write_own(Purpose::authenticate, {"AUTH", url_.password});
   }
-  if (url_.database != 0) write_own(Purpose::sign_in, {"SELECT", std::to_string(url_.database)});
+  if (url_.database != 0) write_own(Purpose::authenticate, {"SELECT", std::to_string(url_.database)});
   // Unlike ROLE, this needs no permission.
   if (url_.form == RedisUrl::Form::sentinel) write_own(Purpose::check_role, {"HELLO", "2"});
 }
@@ -80,11 +80,11 @@ void Connection::write(Purpose purpose, std::span<const std::string_view> words,
   std::string& out = stream_->output();
   const std::size_t size_before = out.size();
   append_command(out, words);
-  owed_.push_back({.purpose = purpose,
-                   .sent = loop_.now(),
-                   .deadline = deadline,
-                   .size = out.size() - size_before,
-                   .transferred_before = transferred_});
+  pending_.push_back({.purpose = purpose,
+                      .sent = loop_.now(),
+                      .deadline = deadline,
+                      .size = out.size() - size_before,
+                      .transferred_before = transferred_});
   timeout_.set_by(deadline);
   if (flush_posted_) return;
   loop_.post([this, alive = std::weak_ptr{alive_}] {
@@ -116,24 +116,24 @@ void Connection::on_change() {
 
 void Connection::dispatch(Reply reply) {
   if (reply.element(0).text() == "message") {
-    user_.on_message(reply.element(1).text());
+    observer_.on_message(reply.element(1).text());
     return;
   }
-  if (owed_.empty()) {
+  if (pending_.empty()) {
     drop("the server sent a reply to no command");
     return;
   }
-  const Owed owed = owed_.front();
-  owed_.pop_front();
-  transferred_ += owed.size;
-  if (owed.purpose == Purpose::user) {
-    user_.on_reply(reply);
-  } else if (owed.purpose == Purpose::heartbeat) {
-    on_heartbeat(reply, owed.sent);
+  const PendingCommand pending = pending_.front();
+  pending_.pop_front();
+  transferred_ += pending.size;
+  if (pending.purpose == Purpose::user) {
+    observer_.on_reply(reply);
+  } else if (pending.purpose == Purpose::heartbeat) {
+    on_heartbeat(reply, pending.sent);
   } else if (reply.is_error()) {
     // The code alone: the rest of an error can quote the command, and so the password.
     drop(fmt::format("the server refused the user, the password or the database ({})", reply.error_code()));
-  } else if (owed.purpose == Purpose::check_role && reply.field("role").text() != "master") {
+  } else if (pending.purpose == Purpose::check_role && reply.field("role").text() != "master") {
     drop("the server is not a master");
   }
 }
@@ -144,20 +144,19 @@ void Connection::on_heartbeat(Reply reply, core::Instant sent) {
   heartbeat_.set_after(heartbeat_interval);
   if (ready()) return;  // any reply is a heartbeat, even the error that a subscribed connection gets
   if (peer_ == Peer::server ? !time : reply.is_error()) {
-    drop(fmt::format("the server did not {}: {}", peer_ == Peer::server ? "tell the time" : "take a PING",
-                     reply.text()));
+    drop(fmt::format("the server did not {}: {}", peer_ == Peer::server ? "answer TIME" : "answer PING", reply.text()));
     return;
   }
   phase_ = Phase::ready;
   backoff_.reset();
-  user_.on_ready();
+  observer_.on_ready();
 }
 
 void Connection::heartbeat() { write_own(Purpose::heartbeat, {peer_ == Peer::server ? "TIME" : "PING"}); }
 
 void Connection::on_timeout() {
-  if (owed_.empty()) return;
-  const auto first = std::ranges::min_element(owed_, {}, &Owed::deadline);
+  if (pending_.empty()) return;
+  const auto first = std::ranges::min_element(pending_, {}, &PendingCommand::deadline);
   if (const core::Instant deadline = std::max(first->deadline, extended_until_); loop_.now() < deadline) {
     timeout_.set(deadline);
   } else if (was_busy_since(std::max(first->transferred_before, transferred_at_extension_))) {
@@ -170,12 +169,13 @@ void Connection::on_timeout() {
 }
 
 void Connection::drop(const std::string& why) {
-  phase_ = Phase::resting;
+  phase_ = Phase::disconnected;
   stream_.reset();
-  owed_.clear();
+  pending_.clear();
   heartbeat_.cancel();
   reconnect_.set_after(backoff_.next());
-  user_.on_down(fmt::format("{} at {}: {}", peer_ == Peer::server ? "Redis" : "Sentinel", to_string(address_), why));
+  observer_.on_down(
+      fmt::format("{} at {}: {}", peer_ == Peer::server ? "Redis" : "Sentinel", to_string(address_), why));
 }
 
 }  // namespace onceguard::stores::redis

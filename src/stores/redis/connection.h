@@ -14,24 +14,24 @@
 
 namespace onceguard::stores::redis {
 
-// One pipelined connection that signs in, times out and reconnects by itself. It never sends a command again.
-class Connection : core::Pinned {
+// One pipelined connection that authenticates, times out and reconnects by itself. It never sends a command again.
+class Connection : core::NonMovable {
  public:
   enum class Peer : std::uint8_t { server, sentinel };
 
-  class User {
+  class Observer {
    public:
-    virtual ~User() = default;
+    virtual ~Observer() = default;
     virtual void on_ready() = 0;
     // Replies come in the order of their commands.
     virtual void on_reply(Reply reply) = 0;
     // A published message, on a connection that has subscribed.
     virtual void on_message(std::string_view /*channel*/) {}
-    // Each failed attempt and each lost connection. No reply that was owed will come.
+    // Is called for each failed attempt and each lost connection. Pending commands get no reply.
     virtual void on_down(const std::string& why) = 0;
   };
 
-  Connection(const RedisUrl& url, core::Address address, Peer peer, net::EventLoop& loop, User& user);
+  Connection(const RedisUrl& url, core::Address address, Peer peer, net::EventLoop& loop, Observer& user);
 
   [[nodiscard]] const core::Address& address() const { return address_; }
   [[nodiscard]] bool ready() const { return phase_ == Phase::ready; }
@@ -50,12 +50,12 @@ class Connection : core::Pinned {
 
   void drop(const std::string& why);
   // For the next attempt to connect.
-  void aim_at(core::Address address);
+  void set_address(core::Address address);
 
  private:
-  enum class Phase : std::uint8_t { resting, connecting, ready };
-  enum class Purpose : std::uint8_t { sign_in, check_role, heartbeat, user };
-  struct Owed {
+  enum class Phase : std::uint8_t { disconnected, connecting, ready };
+  enum class Purpose : std::uint8_t { authenticate, check_role, heartbeat, user };
+  struct PendingCommand {
     Purpose purpose;
     core::Instant sent;
     core::Instant deadline;
@@ -64,7 +64,7 @@ class Connection : core::Pinned {
   };
 
   void connect();
-  void sign_in_to_server();
+  void authenticate();
   void write(Purpose purpose, std::span<const std::string_view> words, core::Instant deadline);
   void write_own(Purpose purpose, std::initializer_list<std::string_view> words);
   void on_change();
@@ -77,12 +77,12 @@ class Connection : core::Pinned {
   core::Address address_;
   Peer peer_;
   net::EventLoop& loop_;
-  User& user_;
+  Observer& observer_;
   net::Dialer dialer_;
   std::optional<net::Stream> stream_;
   ReplyReader reader_;
-  Phase phase_ = Phase::resting;
-  std::deque<Owed> owed_;
+  Phase phase_ = Phase::disconnected;
+  std::deque<PendingCommand> pending_;
   std::uint64_t transferred_ = 0;
   std::uint64_t transferred_at_extension_ = 0;
   core::Instant extended_until_;

@@ -19,7 +19,7 @@ const redisReplyObjectFunctions& default_functions() {
   return defaults;
 }
 
-// hiredis makes room for as many elements as an array announces, which a few bytes can put in the billions.
+// hiredis allocates all the elements that an array announces, so a few bytes could ask for gigabytes.
 redisReplyObjectFunctions with_bounded_arrays(redisReplyObjectFunctions functions) {
   // The length's type depends on the version of hiredis.
   functions.createArray = [](const redisReadTask* task, auto length) -> void* {

@@ -25,7 +25,7 @@ class Reply {
   [[nodiscard]] std::string_view error_code() const;
   [[nodiscard]] Reply element(std::size_t index) const;
   [[nodiscard]] std::size_t size() const;
-  // In an array of names and values by turns.
+  // Looks up a value in an array of alternating names and values.
   [[nodiscard]] Reply field(std::string_view name) const;
   // An integer, or digits in a string; zero for anything else.
   [[nodiscard]] std::uint64_t integer() const;

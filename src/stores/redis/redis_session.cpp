@@ -23,8 +23,8 @@ std::string glob_for(std::string_view prefix) {
 }  // namespace
 
 RedisSession::Server::Server(const RedisUrl& url, const core::Address& address, net::EventLoop& loop,
-                             Lane::Owner& owner)
-    : lane{url, address, loop, owner} {
+                             ScriptPipeline::Owner& owner)
+    : pipeline{url, address, loop, owner} {
   if (url.replicas > 0) claims.emplace(url, address, loop, owner);
 }
 
@@ -46,7 +46,7 @@ void RedisSession::send(core::Operation operation, AnswerHandler handler) {
   route({.operation = std::move(operation), .handler = std::move(handler), .began = loop_.now()});
 }
 
-void RedisSession::route(Call call) {
+void RedisSession::route(ScriptCall call) {
   if (const auto& masters = topology_->masters(); !masters.empty()) {
     const core::Address& master = masters[topology_->locate(call.operation.key)];
     send_to(master, std::move(call));
@@ -58,18 +58,19 @@ void RedisSession::route(Call call) {
   }
 }
 
-void RedisSession::send_to(const core::Address& address, Call call) {
+void RedisSession::send_to(const core::Address& address, ScriptCall call) {
   Server& server = server_at(address);
-  Lane& lane = server.claims && call.operation.verb == core::Verb::claim ? *server.claims : server.lane;
-  if (auto refusal = lane.refusal()) {
+  ScriptPipeline& pipeline =
+      server.claims && call.operation.verb == core::Verb::claim ? *server.claims : server.pipeline;
+  if (auto refusal = pipeline.refusal()) {
     later([call = std::move(call), answer = std::move(*refusal)] { call.handler(answer); });
   } else {
-    lane.send(std::move(call));
+    pipeline.send(std::move(call));
   }
 }
 
 RedisSession::Server& RedisSession::server_at(const core::Address& address) {
-  return servers_.try_emplace(address, url_, address, loop_, static_cast<Lane::Owner&>(*this)).first->second;
+  return servers_.try_emplace(address, url_, address, loop_, static_cast<ScriptPipeline::Owner&>(*this)).first->second;
 }
 
 void RedisSession::later(core::Task task) {
@@ -79,14 +80,14 @@ void RedisSession::later(core::Task task) {
 
 void RedisSession::expire_unrouted() {
   while (!unrouted_.empty() && unrouted_.front().began + url_.timeout <= loop_.now()) {
-    const Call call = std::move(unrouted_.front());
+    const ScriptCall call = std::move(unrouted_.front());
     unrouted_.pop_front();
     call.fail("no master was known in time");
   }
   if (!unrouted_.empty()) unrouted_timer_.set(unrouted_.front().began + url_.timeout);
 }
 
-bool RedisSession::redirect(Call& call, Reply error, const core::Address& from) {
+bool RedisSession::redirect(ScriptCall& call, Reply error, const core::Address& from) {
   // `MOVED SLOT HOST:PORT`, where an IPv6 host has no brackets.
   const std::string_view endpoint = error.text().substr(error.text().rfind(' ') + 1);
   const std::size_t colon = endpoint.rfind(':');
@@ -94,7 +95,7 @@ bool RedisSession::redirect(Call& call, Reply error, const core::Address& from) 
       address_from(endpoint.substr(0, colon), core::parse_unsigned(endpoint.substr(colon + 1)).value_or(0), from);
   if (url_.form != RedisUrl::Form::cluster || !target || ++call.redirects > most_redirects) return false;
   call.asking = error.error_code() == "ASK";
-  if (!call.asking) topology_->doubt();
+  if (!call.asking) topology_->request_refresh();
   closing_timer_.set_by(loop_.now() + std::chrono::seconds{10});
   send_to(*target, std::move(call));
   return true;
@@ -109,31 +110,31 @@ void RedisSession::on_topology_change() {
     if (!servers_.contains(master)) log_.write({.event = "store_master", .detail = to_string(master)});
     server_at(master);
   }
-  aim_subscriber();
+  place_subscriber();
   closing_timer_.set_by(loop_.now());
-  for (Call& call : std::exchange(unrouted_, {})) route(std::move(call));
+  for (ScriptCall& call : std::exchange(unrouted_, {})) route(std::move(call));
 }
 
 void RedisSession::close_former_masters() {
   const auto is_former = [&](const auto& entry) { return std::ranges::count(topology_->masters(), entry.first) == 0; };
   std::erase_if(servers_, [&](const auto& entry) {
     const Server& server = entry.second;
-    return is_former(entry) && server.lane.idle() && (!server.claims || server.claims->idle());
+    return is_former(entry) && server.pipeline.idle() && (!server.claims || server.claims->idle());
   });
   if (std::ranges::any_of(servers_, is_former)) closing_timer_.set_after(url_.timeout);
 }
 
-void RedisSession::on_ready(Lane& lane) {
-  if (!lane.why_down().empty()) log_.write({.event = "store_up"});
+void RedisSession::on_ready(ScriptPipeline& pipeline) {
+  if (!pipeline.why_down().empty()) log_.write({.event = "store_up"});
   if (on_recovery_) on_recovery_();
-  if (!warned_of_eviction_) lane.command({"INFO", "memory"}, [this](Reply info) { warn_of_eviction(info); });
-  aim_subscriber();
+  if (!warned_of_eviction_) pipeline.command({"INFO", "memory"}, [this](Reply info) { warn_of_eviction(info); });
+  place_subscriber();
 }
 
-void RedisSession::on_down(Lane& lane, bool is_news) {
-  if (is_news) log_.write({.level = Level::error, .event = "store_down", .detail = lane.why_down()});
-  topology_->doubt();
-  aim_subscriber();
+void RedisSession::on_down(ScriptPipeline& pipeline, bool is_new_failure) {
+  if (is_new_failure) log_.write({.level = Level::error, .event = "store_down", .detail = pipeline.why_down()});
+  topology_->request_refresh();
+  place_subscriber();
 }
 
 void RedisSession::warn_of_eviction(Reply info) {
@@ -156,7 +157,7 @@ bool RedisSession::reachable() const {
 
 void RedisSession::watch(const std::string& key, core::Task wake) {
   if (!subscriber_) subscriber_.emplace(url_, loop_, log_);
-  aim_subscriber();
+  place_subscriber();
   subscriber_->watch(url_.prefix + key, std::move(wake));
 }
 
@@ -165,11 +166,11 @@ void RedisSession::unwatch(const std::string& key) {
 }
 
 // A cluster passes each message to every node, so any master that works will do.
-void RedisSession::aim_subscriber() {
+void RedisSession::place_subscriber() {
   const auto& masters = topology_->masters();
   if (!subscriber_ || masters.empty()) return;
   const auto weight = [&](const core::Address& master) {
-    return std::pair{server_at(master).lane.ready(), subscriber_->is_at(master)};
+    return std::pair{server_at(master).pipeline.ready(), subscriber_->is_at(master)};
   };
   subscriber_->move_to(*std::ranges::max_element(masters, {}, weight));
 }
@@ -180,7 +181,7 @@ void RedisSession::scan(const std::string& prefix, const std::string& cursor, Pa
   const auto position = core::parse_unsigned(core::take_until(rest, '-'));
   const auto& masters = topology_->masters();
   const bool well_formed = position && core::parse_unsigned(rest) && (masters.empty() || *position < masters.size());
-  if (!well_formed || masters.empty() || !server_at(masters[*position]).lane.ready()) {
+  if (!well_formed || masters.empty() || !server_at(masters[*position]).pipeline.ready()) {
     later([handler = std::move(handler), well_formed] {
       handler({.bad_cursor = !well_formed, .error = "Redis cannot be reached"});
     });
@@ -198,8 +199,8 @@ void RedisSession::scan(const std::string& prefix, const std::string& cursor, Pa
     handler(std::move(page));
   };
   server_at(masters[*position])
-      .lane.command({"SCAN", rest, "MATCH", glob_for(url_.prefix + prefix), "COUNT", std::to_string(scan_step)},
-                    on_reply);
+      .pipeline.command({"SCAN", rest, "MATCH", glob_for(url_.prefix + prefix), "COUNT", std::to_string(scan_step)},
+                        on_reply);
 }
 
 }  // namespace onceguard::stores::redis

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/log.h"
-#include "stores/redis/lane.h"
+#include "stores/redis/script_pipeline.h"
 #include "stores/redis/subscriber.h"
 #include "stores/redis/topology.h"
 #include "stores/session.h"
@@ -14,7 +14,7 @@
 namespace onceguard::stores::redis {
 
 // Sends each operation to the server that has its key.
-class RedisSession final : public Session, Lane::Owner {
+class RedisSession final : public Session, ScriptPipeline::Owner {
  public:
   RedisSession(const RedisUrl& url, net::EventLoop& loop, core::Log& log);
 
@@ -27,24 +27,24 @@ class RedisSession final : public Session, Lane::Owner {
 
  private:
   struct Server {
-    Server(const RedisUrl& url, const core::Address& address, net::EventLoop& loop, Lane::Owner& owner);
-    [[nodiscard]] bool ready() const { return lane.ready() && (!claims || claims->ready()); }
+    Server(const RedisUrl& url, const core::Address& address, net::EventLoop& loop, ScriptPipeline::Owner& owner);
+    [[nodiscard]] bool ready() const { return pipeline.ready() && (!claims || claims->ready()); }
 
-    Lane lane;
-    std::optional<Lane> claims;  // with `replicas`: WAIT blocks its connection, and must not hold up renewals
+    ScriptPipeline pipeline;
+    std::optional<ScriptPipeline> claims;  // with `replicas`: WAIT blocks its connection, and must not hold up renewals
   };
 
-  void on_ready(Lane& lane) override;
-  void on_down(Lane& lane, bool is_news) override;
-  bool redirect(Call& call, Reply error, const core::Address& from) override;
+  void on_ready(ScriptPipeline& pipeline) override;
+  void on_down(ScriptPipeline& pipeline, bool is_new_failure) override;
+  bool redirect(ScriptCall& call, Reply error, const core::Address& from) override;
 
-  void route(Call call);
-  void send_to(const core::Address& address, Call call);
+  void route(ScriptCall call);
+  void send_to(const core::Address& address, ScriptCall call);
   Server& server_at(const core::Address& address);
   void on_topology_change();
   void expire_unrouted();
   void close_former_masters();
-  void aim_subscriber();
+  void place_subscriber();
   void warn_of_eviction(Reply info);
   void later(core::Task task);
 
@@ -52,7 +52,7 @@ class RedisSession final : public Session, Lane::Owner {
   net::EventLoop& loop_;
   core::Log& log_;
   core::Task on_recovery_;
-  std::deque<Call> unrouted_;  // waiting for the masters to be known
+  std::deque<ScriptCall> unrouted_;  // waiting for the masters to be known
   std::deque<core::Task> refusals_;
   std::string last_failure_;
   bool warned_of_eviction_ = false;

@@ -7,23 +7,23 @@
 
 namespace onceguard::stores::redis {
 
-// Keeps asking every Sentinel for the master, and believes the one with the latest configuration. It does not wait for
-// the master to fail: after a failover the old one may live on for a while, and still take writes.
+// Polls every Sentinel for the master, and follows the one with the latest configuration. It does not wait for the
+// master to fail, because after a failover the old master may still take writes for a while.
 class Sentinels final : public Topology {
  public:
   Sentinels(const RedisUrl& url, net::EventLoop& loop, core::Task on_change);
 
  private:
-  struct Opinion {
+  struct MasterReport {
     std::uint64_t epoch = 0;
     core::Address master;
   };
 
-  class Sentinel final : Connection::User {
+  class Sentinel final : Connection::Observer {
    public:
     Sentinel(Sentinels& all, const RedisUrl& url, const core::Address& address, net::EventLoop& loop);
 
-    std::optional<Opinion> opinion;
+    std::optional<MasterReport> report;
     std::string failure;
 
    private:
@@ -34,7 +34,7 @@ class Sentinels final : public Topology {
     Sentinels& all_;
     const RedisUrl& url_;
     std::optional<std::uint64_t> epoch_;  // between the two replies
-    core::Timer next_question_;
+    core::Timer refresh_timer_;
     Connection connection_;
   };
 

@@ -14,7 +14,7 @@ class ServerClock {
   void observe(core::Instant sent, core::StoreTime time, core::Instant received) {
     const core::Duration least = time.time_since_epoch() - received.time_since_epoch();
     const core::Duration most = time.time_since_epoch() - sent.time_since_epoch();
-    // A slow reply says little, so the best estimate stays, until a reply shows that the clock has gone back.
+    // A slow reply gives a poor estimate, so the best one is kept, unless a reply shows that the clock has gone back.
     offset_ = offset_ && *offset_ <= most ? std::max(*offset_, least) : least;
   }
 

@@ -8,11 +8,11 @@ namespace onceguard::stores::redis {
 
 void Subscriber::move_to(const core::Address& server) {
   if (!connection_) {
-    connection_.emplace(url_, server, Connection::Peer::server, loop_, static_cast<Connection::User&>(*this));
+    connection_.emplace(url_, server, Connection::Peer::server, loop_, static_cast<Connection::Observer&>(*this));
   } else if (!is_at(server)) {
-    was_ready_ = false;  // waiters look again once they are subscribed there
-    connection_->aim_at(server);
-    connection_->drop("it is needed elsewhere");
+    was_ready_ = false;  // the waiters are woken once they are subscribed there
+    connection_->set_address(server);
+    connection_->drop("the subscriptions move to another server");
   }
 }
 
@@ -52,7 +52,7 @@ void Subscriber::on_message(std::string_view channel) {
   wake();
 }
 
-// Waiters look once, and so learn of a store that has gone. They look again when their subscriptions are back.
+// Waking the waiters lets them notice a store that is down. They are woken again once they are subscribed again.
 void Subscriber::on_down(const std::string& /*why*/) {
   if (!std::exchange(was_ready_, false)) return;
   for (const auto& [channel, wake] : std::map{watches_}) on_message(channel);  // a wake may end any watch

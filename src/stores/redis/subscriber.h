@@ -8,12 +8,12 @@
 
 namespace onceguard::stores::redis {
 
-// The connection that hears of settlements. A key's channel has the key's name.
-class Subscriber final : Connection::User {
+// The connection that receives the announcements of settlements. A key's channel has the key's name.
+class Subscriber final : Connection::Observer {
  public:
   Subscriber(const RedisUrl& url, net::EventLoop& loop, core::Log& log) : url_{url}, loop_{loop}, log_{log} {}
 
-  // It listens nowhere until it is told where.
+  // Connects to this server, and leaves any other.
   void move_to(const core::Address& server);
   [[nodiscard]] bool is_at(const core::Address& server) const {
     return connection_ && connection_->address() == server;

@@ -14,20 +14,20 @@
 namespace onceguard::stores::redis {
 
 // Knows which server holds a key. It finds out in the background, so an operation never waits for it once it knows.
-class Topology : core::Pinned {
+class Topology : core::NonMovable {
  public:
   virtual ~Topology() = default;
 
   // Empty until they are known.
   [[nodiscard]] const std::vector<core::Address>& masters() const { return masters_; }
-  // Why they are not, once everyone has been asked.
+  // Why no master is known. It is set once all the configured servers have been asked.
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
   // A position in masters(), which must not be empty.
   [[nodiscard]] virtual std::size_t locate(std::string_view /*key_id*/) const { return 0; }
 
   // A master has failed, or has sent a call elsewhere.
-  virtual void doubt() {}
+  virtual void request_refresh() {}
 
  protected:
   std::vector<core::Address> masters_;

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/pinned.h"
+#include "core/non_movable.h"
 #include "core/time.h"
 
 struct sqlite3;
@@ -37,7 +37,7 @@ class Error : public std::runtime_error {
 // A message for the operator, which names the file.
 std::string describe(const std::filesystem::path& file, std::string_view problem);
 
-class Database : core::Pinned {
+class Database : core::NonMovable {
  public:
   enum class Access : std::uint8_t {
     read,
@@ -75,7 +75,7 @@ class Database : core::Pinned {
 };
 
 // Holds the file's write lock. It rolls back unless it was committed.
-class Transaction : core::Pinned {
+class Transaction : core::NonMovable {
  public:
   explicit Transaction(Database& database);
   ~Transaction();

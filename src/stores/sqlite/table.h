@@ -16,7 +16,7 @@
 namespace onceguard::stores::sqlite {
 
 // The records in one file, for one thread. Everything here blocks, and throws Error.
-class Table : core::Pinned {
+class Table : core::NonMovable {
  public:
   struct Applied {
     core::Answer answer;

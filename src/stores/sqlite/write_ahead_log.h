@@ -9,7 +9,7 @@ namespace onceguard::stores::sqlite {
 // Before 3.51.3, SQLite can lose commits if one connection restarts the log while another begins a checkpoint (the
 // "WAL-reset bug"). Only a writer restarts the log, so every checkpoint here runs under the write lock. SQLite's
 // RESTART and TRUNCATE modes are not enough: when they cannot get that lock, they go on without it.
-class WriteAheadLog : core::Pinned {
+class WriteAheadLog : core::NonMovable {
  public:
   WriteAheadLog(Database& database, const std::filesystem::path& file, core::Duration busy_timeout);
 

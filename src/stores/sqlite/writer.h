@@ -23,7 +23,7 @@ struct WriterOptions {
 
 // The thread that works on a file for all of a process's loops. Whatever queues up during one commit goes into the
 // next, so callers share the wait for the disk. Thread-safe; its callbacks may run on any thread, and should only post.
-class Writer : core::Pinned {
+class Writer : core::NonMovable {
  public:
   static constexpr core::Duration busy_timeout = std::chrono::seconds{2};
 

@@ -1,0 +1,17 @@
+# cmake -DFOLDER=src/LAYER -DALLOWED=LAYER,LOWER,... -P check_layer.cmake
+cmake_minimum_required(VERSION 3.25)
+
+string(REPLACE , ";" allowed "${ALLOWED}")
+cmake_path(GET FOLDER PARENT_PATH source_root)
+file(GLOB_RECURSE files ${FOLDER}/*.cpp ${FOLDER}/*.h)
+foreach(file IN LISTS files)
+  file(STRINGS ${file} includes REGEX "^ *# *include")
+  foreach(line IN LISTS includes)
+    if(NOT line MATCHES "\"([a-z_.]+)/")
+      continue()
+    endif()
+    if(IS_DIRECTORY ${source_root}/${CMAKE_MATCH_1} AND NOT CMAKE_MATCH_1 IN_LIST allowed)
+      message(SEND_ERROR "${file}: ${line}: this layer may include only ${ALLOWED}")
+    endif()
+  endforeach()
+endforeach()

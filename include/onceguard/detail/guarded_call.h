@@ -1,0 +1,138 @@
+#pragma once
+
+#include "onceguard/claim.h"
+#include "onceguard/key.h"
+
+// The steps of a guarded call. Nothing in this namespace is for users.
+namespace onceguard::detail {
+
+class Backend;
+struct GuardData;
+
+template <class Picks, class Function, class ReleaseOn>
+struct Guarded;
+
+// Defined in <onceguard/asio.h>. Its name is the compiler's message to a user who has not included that.
+template <class Work, class ReleaseOn>
+struct NeedsOnceguardAsioH;
+
+// One call of a guarded function. Destroying it ends its wait, and frees a claim that admit() has not handed out.
+class ONCEGUARD_API GuardedCall {
+ public:
+  // `outer` is the call of the wrapper around this one. Its lease counts too, and its stop token fires this one's.
+  GuardedCall(std::shared_ptr<const GuardData> guard, const Call& call, const GuardedCall* outer = nullptr);
+
+  // Claims the key. With `done`, neither this nor the claim's settlement blocks.
+  void acquire(bool can_replay, Done done = {});
+
+  // The claim, if the work should run. `decode` gets a replay's bytes, and says whether they were good.
+  std::optional<Claim> admit(const std::function<bool(std::string_view)>& decode);
+
+  // The user's function is about to run. Until then, dropping this claim or an outer one frees its key.
+  void start_work() const;
+
+  void settle(Claim& claim, const std::function<bool()>& not_done, const std::function<std::string()>& encode) const;
+
+  // Calls `done` once a settlement that did not block has been tried.
+  void when_settled(Done done) const;
+
+  Status take_status();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// The default `release_on`.
+struct Never {
+  bool operator()(const auto&... /*value*/) const { return false; }
+};
+
+// Calls `work` with the claim as a last argument, if it takes one.
+template <class Work, class... Args>
+decltype(auto) invoke_work(Work& work, Claim& claim, Args&&... args) {
+  if constexpr (std::is_invocable_v<Work&, Args...>) {
+    return std::invoke(work, std::forward<Args>(args)...);
+  } else {
+    static_assert(std::is_invocable_v<Work&, Args..., Claim&>, "onceguard: the function does not take these arguments");
+    return std::invoke(work, std::forward<Args>(args)..., claim);
+  }
+}
+
+template <class T>
+concept Asynchronous = requires(T value) { value.await_ready(); } || requires(T value) {
+  value.wait();
+  value.get();
+} || requires { typename T::promise_type; };
+
+// The part of a GuardedCall that depends on the type of the work's value.
+template <class Returned, class R = Result<std::remove_cvref_t<Returned>>>
+struct TypedCall {
+  using Value = typename R::Value;
+
+  // The work is only an inner wrapper, whose Result becomes this call's.
+  static constexpr bool is_outer_wrapper = std::same_as<Returned, R>;
+  static constexpr bool can_replay =
+      requires(const Value& value) { Codec<Value>::decode(Codec<Value>::encode(value)); };
+
+  std::optional<Claim> admit() {
+    std::optional<Claim> claim = call.admit([&]([[maybe_unused]] std::string_view bytes) {
+      if constexpr (can_replay) {
+        if (auto decoded = Codec<Value>::decode(bytes)) replayed.emplace(std::move(*decoded));
+      }
+      return replayed.has_value();
+    });
+    if (claim && !is_outer_wrapper) call.start_work();
+    return claim;
+  }
+
+  R result_without_work() { return R{call.take_status(), std::move(replayed)}; }
+
+  R settle(Claim& claim, const auto& release_on, std::same_as<Value> auto value) {
+    const auto not_done = [&]() -> bool {
+      if constexpr (std::same_as<Value, Nothing>) {
+        return std::invoke(release_on);
+      } else {
+        return std::invoke(release_on, std::as_const(value));
+      }
+    };
+    const auto encode = [&]() -> std::string {
+      if constexpr (can_replay) {
+        return Codec<Value>::encode(value);
+      } else {
+        return {};
+      }
+    };
+    call.settle(claim, not_done, encode);
+    return R{call.take_status(), std::move(value)};
+  }
+
+  R settle(Claim& claim, const auto& release_on, std::same_as<R> auto inner) {
+    if (inner.outcome() > Outcome::unguarded) {
+      claim = {};  // the work never started
+      return inner;
+    }
+    R outer = settle(claim, release_on, std::move(*inner));
+    return outer.outcome() == Outcome::executed ? std::move(outer) : R{std::move(inner.status_), std::move(*outer)};
+  }
+
+  R run(auto& work, const auto& release_on) {
+    static_assert(
+        !Asynchronous<Value>,
+        "onceguard: this work goes on after it returns, and so after its key is settled; use async_run or claim");
+    call.acquire(can_replay);
+    std::optional<Claim> claim = admit();
+    if (!claim) return result_without_work();
+    if constexpr (std::is_void_v<Returned>) {
+      invoke_work(work, *claim);
+      return settle(*claim, release_on, Nothing{});
+    } else {
+      return settle(*claim, release_on, invoke_work(work, *claim));
+    }
+  }
+
+  GuardedCall& call;
+  std::optional<Value> replayed{};
+};
+
+}  // namespace onceguard::detail

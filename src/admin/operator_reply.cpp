@@ -1,0 +1,64 @@
+#include "admin/operator_reply.h"
+
+#include <fmt/format.h>
+
+#include <boost/json/parse.hpp>
+
+#include "core/units.h"
+#include "http/stored_reply.h"
+
+namespace onceguard::admin {
+namespace {
+
+namespace json = boost::json;
+using core::BadValue;
+
+void add_header(http::Headers& headers, std::string_view name, const json::value& value) {
+  if (!http::is_token(name)) throw BadValue{"A name in headers is not a header's name."};
+  if (!value.is_string() || !http::is_header_value(value.get_string())) {
+    throw BadValue{fmt::format("The header {} must be one line of text, or a list of such.", name)};
+  }
+  const http::Header header{name, core::trim(value.get_string())};
+  if (!http::is_stored(header)) throw BadValue{fmt::format("The header {} is never stored. Leave it out.", name)};
+  headers.add(header);
+}
+
+http::Headers read_headers(const json::value* given) {
+  http::Headers headers;
+  if (given == nullptr) return headers;
+  if (!given->is_object()) throw BadValue{"headers must be an object of names and values."};
+  for (const auto& [name, value] : given->get_object()) {
+    for (const json::value& item : value.is_array() ? value.get_array() : json::array(1, value))
+      add_header(headers, name, item);
+  }
+  if (headers.lines().size() > 64 * core::kib) throw BadValue{"The headers are over 64KiB."};
+  return headers;
+}
+
+}  // namespace
+
+std::string parse_operator_reply(std::string_view json) {
+  if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
+  boost::system::error_code error;
+  const json::value given = json::parse(json, error);
+  if (!given.is_object())
+    throw BadValue{R"(The request's body must be JSON like {"status":201,"headers":{},"body":"text"}.)"};
+  const json::object& members = given.get_object();
+  for (const auto& member : members) {
+    if (member.key() != "status" && member.key() != "headers" && member.key() != "body") {
+      throw BadValue{"The only members are status, headers and body."};
+    }
+  }
+  const json::value* const status = members.if_contains("status");
+  if (status == nullptr || !status->is_int64() || status->get_int64() < 200 || status->get_int64() > 599) {
+    throw BadValue{"status must be a number from 200 to 599."};
+  }
+  const auto code = static_cast<unsigned>(status->get_int64());
+  const json::value* const body = members.if_contains("body");
+  if (body != nullptr && !body->is_string()) throw BadValue{"body must be a string. Put a JSON reply in quotes."};
+  const std::string_view text = body != nullptr ? std::string_view{body->get_string()} : "";
+  if (!text.empty() && !http::status_allows_body(code)) throw BadValue{"A reply with this status can have no body."};
+  return http::encode_reply(code, read_headers(members.if_contains("headers")), text);
+}
+
+}  // namespace onceguard::admin

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace onceguard::admin {
+
+// An operator's `{"status","headers","body"}`, as a replay key stores it. Throws core::BadValue.
+std::string parse_operator_reply(std::string_view json);
+
+}  // namespace onceguard::admin

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/load.h"
+
+namespace onceguard::cli {
+
+extern const std::string_view starter_text;
+
+// Where the settings come from: a file or else the starter, and the flags.
+struct ConfigSource {
+  std::string file;
+  config::Overrides overrides;
+
+  // Throws config::ConfigError.
+  [[nodiscard]] config::Settings load() const {
+    if (!file.empty()) return config::load_settings(file, overrides);
+    if (!overrides.upstream)
+      throw config::ConfigError{"serve needs a file, with -c FILE, or a service, with --upstream URL"};
+    return config::parse_settings(std::string{starter_text}, "starter", overrides);
+  }
+};
+
+}  // namespace onceguard::cli

@@ -1,0 +1,58 @@
+#include "gateway/client_session.h"
+
+#include <utility>
+
+namespace onceguard::gateway {
+
+ClientSession::ClientSession(LoopContext& context, net::Stream stream, std::string_view peer_ip, core::Task on_finished)
+    : context_{context},
+      peer_ip_{http::plain_ip(peer_ip)},
+      on_finished_{std::move(on_finished)},
+      on_change_{[this] { advance(); }},
+      slot_{context.budgets.connections},
+      excess_slot_{context.budgets.excess_connections},
+      connection_{std::move(stream), context.loop, context.settings, context.log, on_change_} {
+  count_connection();
+  if (over_limit_ && !excess_slot_.resize(1)) connection_.refuse_unread();
+}
+
+void ClientSession::count_connection() {
+  over_limit_ = !slot_.resize(1);
+  if (!over_limit_) excess_slot_.resize(0);
+}
+
+void ClientSession::advance() {
+  changed_ = true;
+  if (std::exchange(advancing_, true)) return;
+  try {
+    while (std::exchange(changed_, false)) step();
+  } catch (...) {
+    advancing_ = false;
+    connection_.abort();
+    connection_.update();
+    throw;
+  }
+  advancing_ = false;
+  if (connection_.closed() && !handler_ && on_finished_) std::exchange(on_finished_, nullptr)();
+}
+
+void ClientSession::step() {
+  if (context_.draining) connection_.close_after_request();
+  while (handler_ || connection_.read_head()) {
+    if (!handler_) {
+      if (over_limit_) count_connection();
+      handler_ = std::make_unique<RequestHandler>(context_, connection_, peer_ip_, on_change_);
+      if (over_limit_) handler_->refuse_connection();
+    }
+    handler_->advance();
+    // A handler keeps its reservations until most of its reply is sent.
+    if (!handler_->finished() || connection_.congested()) break;
+    handler_.reset();
+  }
+  const bool held_back = connection_.congested();
+  connection_.update();
+  if (held_back && !connection_.congested()) changed_ = true;
+  if (connection_.closed() && !tunnelling()) slot_.resize(0);
+}
+
+}  // namespace onceguard::gateway

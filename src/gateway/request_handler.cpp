@@ -1,0 +1,154 @@
+#include "gateway/request_handler.h"
+
+#include <utility>
+
+namespace onceguard::gateway {
+namespace {
+
+// A larger body takes over a millisecond to canonicalise, which the loop's other requests should not wait for.
+constexpr std::size_t largest_body_on_loop = 64 * core::kib;
+
+http::Request take_request(MessageHead& head, const std::string& peer_ip) {
+  return {.method = std::move(head.method),
+          .target = std::move(head.target),
+          .headers = std::move(head.headers),
+          .peer_ip = peer_ip};
+}
+
+}  // namespace
+
+RequestHandler::RequestHandler(LoopContext& context, ClientConnection& client, const std::string& peer_ip,
+                               const core::Task& on_change)
+    : context_{context},
+      client_{client},
+      on_change_{on_change},
+      guarded_{context.rules, take_request(client.head(), peer_ip), context.log},
+      buffered_{context.budgets.buffered},
+      hang_up_check_{context.loop, on_change} {}
+
+void RequestHandler::advance() {
+  if (phase_ == Phase::starting) start();
+  if (phase_ == Phase::reading_body) read_body();
+  if (phase_ == Phase::claiming && !stopped_waiting_) watch_for_hang_up();
+  if (phase_ == Phase::decided) on_decided();
+  if (phase_ == Phase::replaying && replay_->advance(client_)) phase_ = Phase::finished;
+  if (forwarder_) forwarder_->advance();
+}
+
+void RequestHandler::refuse_connection() {
+  client_.close_after_request();
+  answer(overloaded("over limits.connections"));
+}
+
+void RequestHandler::on_decided() {
+  if (guarded_.answer()) {
+    answer(*guarded_.answer());
+  } else {
+    phase_ = Phase::forwarding;
+    forwarder_.emplace(context_, client_, guarded_, buffered_, on_change_);
+  }
+}
+
+void RequestHandler::start() {
+  if (guarded_.needs_whole_request()) {
+    const std::uint64_t length = client_.head().length.value_or(0);
+    phase_ = Phase::reading_body;
+    if (refuse_past_limits(length, context_.budgets.buffered.has_room_for(length))) return;
+    if (!client_.body_complete() && guarded_.request().headers.lists("Expect", "100-continue")) {
+      client_.send_interim({100, "Continue", {}, std::nullopt});
+    }
+    return;
+  }
+  // What came with the head is read now: bad framing then claims no key, and a refusal need not close the connection.
+  client_.read_body(guarded_.request().body, 0);
+  client_.pause_body();
+  if (client_.wants_reply()) {
+    identify();
+  } else {
+    phase_ = Phase::finished;
+  }
+}
+
+void RequestHandler::read_body() {
+  std::string& body = guarded_.request().body;
+  client_.read_body(body, guarded_.enforces() ? min_rate_of_held_body(body.size()) : 0);
+  if (!client_.wants_reply()) {
+    phase_ = Phase::finished;
+  } else if (!refuse_past_limits(body.size(), buffered_.resize(body.size())) && client_.body_complete()) {
+    identify();
+  }
+}
+
+bool RequestHandler::refuse_past_limits(std::size_t size, bool has_room) {
+  const bool too_large = size > context_.settings.limits.body;
+  if (!too_large && has_room) return false;
+  client_.pause_body();
+  guarded_.refuse_body(too_large ? Outcome::too_large : Outcome::overloaded);
+  if (guarded_.answer()) {
+    phase_ = Phase::decided;
+  } else {
+    identify();
+  }
+  return true;
+}
+
+void RequestHandler::identify() {
+  const bool is_large = guarded_.request().body.size() > largest_body_on_loop || guarded_.inflates_body();
+  if (!is_large || !guarded_.needs_whole_request()) {
+    guarded_.identify();
+    claim();
+    return;
+  }
+  phase_ = Phase::identifying;
+  context_.thread_pool.run([this] { guarded_.identify(); }, context_.loop,
+                           [this, &on_change = on_change_] {
+                             claim();
+                             on_change();
+                           });
+}
+
+void RequestHandler::claim() {
+  // This only checks for room. The Forwarder takes it, so that waiters and replays use none.
+  if (guarded_.has_keys() && !context_.budgets.in_flight.has_room_for(1)) {
+    answer(overloaded("over limits.in_flight"));
+    return;
+  }
+  phase_ = Phase::claiming;
+  guarded_.claim(context_.engine, [this] {
+    phase_ = Phase::decided;
+    on_change_();
+  });
+}
+
+void RequestHandler::watch_for_hang_up() {
+  stopped_waiting_ = client_.hung_up();
+  if (stopped_waiting_) {
+    guarded_.claims().stop_waiting();
+  } else if (!client_.body_complete()) {
+    // While the body is not being read, a closed connection causes no event, so it is polled for.
+    hang_up_check_.set_by(context_.loop.now() + std::chrono::milliseconds{20});
+  }
+}
+
+http::Reply RequestHandler::overloaded(std::string cause) {
+  guarded_.answer().reset();
+  return guarded_.failure_reply({.failure = runtime::Failure::overloaded, .cause = std::move(cause)});
+}
+
+void RequestHandler::answer(const http::Reply& reply) {
+  phase_ = Phase::finished;
+  std::string{}.swap(guarded_.request().body);
+  buffered_.resize(0);
+  if (reply.stored_body.size() <= net::Stream::window) {
+    client_.send(reply);
+  } else if (auto reservation = context_.replay_memory.reserve(reply.stored)) {
+    client_.begin_reply({reply.status, http::reason_phrase(reply.status), reply.headers, reply.stored_body.size()});
+    replay_.emplace(reply.stored_body, std::move(reservation));
+    phase_ = Phase::replaying;
+  } else {
+    client_.send(overloaded("no room within limits.buffered for a stored reply"));
+  }
+  guarded_.answer().reset();
+}
+
+}  // namespace onceguard::gateway

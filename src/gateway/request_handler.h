@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "gateway/forwarder.h"
+
+namespace onceguard::gateway {
+
+// Handles one request. It reads the body if the guards need it, has the keys claimed, and then sends the guards' answer
+// or starts a Forwarder. Until it has finished() it may be destroyed only together with its loop.
+class RequestHandler : core::NonMovable {
+ public:
+  RequestHandler(LoopContext& context, ClientConnection& client, const std::string& peer_ip,
+                 const core::Task& on_change);
+
+  // For a request on a connection past `limits.connections`. Call it before advance().
+  void refuse_connection();
+  void advance();
+  [[nodiscard]] bool finished() const { return forwarder_ ? forwarder_->finished() : phase_ == Phase::finished; }
+  [[nodiscard]] bool tunnelling() const { return forwarder_ && forwarder_->tunnelling(); }
+
+ private:
+  enum class Phase : std::uint8_t {
+    starting,
+    reading_body,
+    identifying,
+    claiming,
+    decided,
+    forwarding,
+    replaying,
+    finished
+  };
+
+  void start();
+  void read_body();
+  bool refuse_past_limits(std::size_t size, bool has_room);
+  void identify();
+  void claim();
+  void watch_for_hang_up();
+  void on_decided();
+  http::Reply overloaded(std::string cause);
+  void answer(const http::Reply& reply);
+
+  LoopContext& context_;
+  ClientConnection& client_;
+  const core::Task& on_change_;
+  http::GuardedRequest guarded_;
+  Budget::Reservation buffered_;
+  Phase phase_ = Phase::starting;
+  bool stopped_waiting_ = false;
+  core::Timer hang_up_check_;
+  std::optional<Forwarder> forwarder_;
+  std::optional<ReplaySender> replay_;
+};
+
+}  // namespace onceguard::gateway

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/claim_policy.h"
+#include "onceguard/basics.h"
+
+namespace onceguard::gateway {
+
+struct LatencyHistogram {
+  static constexpr std::array bounds{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
+                                     0.1,    0.25,  0.5,    1.0,   2.5,  10.0,  60.0};
+
+  void add(core::Duration latency) {
+    const double seconds = std::chrono::duration<double>{latency}.count();
+    ++counts.at(static_cast<std::size_t>(std::ranges::lower_bound(bounds, seconds) - bounds.begin()));
+    sum += seconds;
+  }
+
+  std::array<std::uint64_t, bounds.size() + 1> counts{};
+  double sum = 0;
+};
+
+// One guard's outcomes. A reload can change whether it enforces, so it may have both sets.
+struct OutcomeCounts {
+  using Counts = std::array<std::uint64_t, core::outcome_count>;
+
+  Counts& expect(bool enforces) {
+    auto& counts = enforces ? enforced : watched;
+    return counts ? *counts : counts.emplace();
+  }
+
+  std::optional<Counts> enforced;
+  std::optional<Counts> watched;
+};
+
+// What one loop has counted, or all of them.
+struct Stats {
+  std::map<std::string, OutcomeCounts, std::less<>> outcomes;
+  std::map<std::string, std::uint64_t, std::less<>> events;
+  LatencyHistogram store_latency;
+  LatencyHistogram upstream_latency;
+  std::size_t running_claims = 0;
+  std::size_t waiters = 0;
+  std::size_t settlements_waiting = 0;
+  std::size_t bytes_held = 0;
+  std::size_t connections = 0;
+  std::size_t in_flight = 0;
+  bool store_up = true;
+
+  Stats& operator+=(const Stats& other);
+};
+
+}  // namespace onceguard::gateway

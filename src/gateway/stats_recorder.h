@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "core/log.h"
+#include "gateway/stats.h"
+#include "stores/session.h"
+
+namespace onceguard::gateway {
+
+// Counts one loop's log lines, whatever their level, and passes them on. Each loop has its own.
+class StatsRecorder final : public core::Log {
+ public:
+  explicit StatsRecorder(core::Log& log) : log_{log} {}
+
+  void write(const core::LogLine& line) override;
+
+  // Follows the session's health and, if `timed`, its latency. The result must outlive every call of stats().
+  std::unique_ptr<core::StoreSession> measure(std::unique_ptr<stores::Session> session, core::Loop& loop, bool timed);
+  LatencyHistogram& upstream_latency() { return stats_.upstream_latency; }
+
+  [[nodiscard]] Stats stats() const;
+
+ private:
+  core::Log& log_;
+  Stats stats_;
+  const stores::Session* session_ = nullptr;
+};
+
+}  // namespace onceguard::gateway

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace onceguard::http {
+
+// The result of searching for one named field.
+struct FieldValue {
+  bool occurs = false;
+  bool conflicts = false;       // it occurs with different values
+  std::string text;             // empty for JSON's null too
+  std::string_view unreadable;  // why the body could not be searched, where it may hold the field all the same
+
+  void add(std::string_view value) {
+    conflicts = conflicts || (occurs && text != value);
+    if (!occurs) text = value;
+    occurs = true;
+  }
+};
+
+}  // namespace onceguard::http

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/log.h"
+#include "http/identify.h"
+#include "http/work_result.h"
+#include "runtime/claim_stack.h"
+
+namespace onceguard::http {
+
+// One request and its guards, for any front. It logs the request's outcome, and must outlive its callbacks.
+//
+// A front calls identify() and claim(). If there is then no answer(), it runs the work and calls may_send() before
+// it, on_reply_head() when its reply begins, and finish() at its end.
+class GuardedRequest : core::NonMovable {
+ public:
+  // It needs only the request's head. The body may be added before identify().
+  GuardedRequest(std::shared_ptr<const Rules> rules, Request request, core::Log& log);
+
+  Request& request() { return request_; }
+  [[nodiscard]] const Rules& rules() const { return *rules_; }
+  [[nodiscard]] bool is_guarded() const { return !matches_.guards.empty(); }
+  [[nodiscard]] bool enforces() const;
+  [[nodiscard]] bool needs_whole_request() const;
+  [[nodiscard]] bool inflates_body() const;
+
+  // For a body that cannot be held: `too_large` or `overloaded`. It sets answer(), unless all the guards that need
+  // the body have `enforce: false`. Those are then skipped.
+  void refuse_body(Outcome outcome);
+
+  // Works out the keys. Any thread may call this.
+  void identify();
+  [[nodiscard]] bool has_keys() const { return !keys_.claims.empty(); }
+
+  // Calls `done` on the engine's loop, or at once if there is nothing to claim.
+  void claim(runtime::Engine& engine, core::Task done);
+  runtime::ClaimStack& claims() { return claims_; }
+
+  // Our own reply or a replay. Once this is set, the work must not run.
+  std::optional<Reply>& answer() { return answer_; }
+
+  // The last claim that was acquired for the work, also after it is settled. Null if there is none.
+  [[nodiscard]] const runtime::ClaimMachine* innermost_claim() const { return innermost_; }
+  [[nodiscard]] bool needs_whole_reply() const { return needs_whole_reply_; }
+  // When the last of the claims reaches its `max_hold`.
+  [[nodiscard]] core::Instant max_hold_end() const;
+
+  // False if a lease has lapsed since its claim. This then sets answer(), and the front still has to finish().
+  bool may_send();
+  // Returns the headers to pass on.
+  Headers on_reply_head(unsigned status, const Headers& headers);
+  // Settles the claims. Calls `done` after the first try at the store, or at once if none is held.
+  void finish(const WorkResult& result, core::Task done);
+  // Our own reply, for work that gave none.
+  Reply failure_reply(const WorkResult& result);
+
+ private:
+  void on_claimed();
+  void refuse(std::size_t index, const runtime::Refusal& refusal);
+  void record_unenforced(Outcome outcome, const Guard& guard, std::string_view key, std::string_view cause);
+  Reply problem_reply(const Problem& problem);
+  void log_outcome(Outcome outcome, const Guard& guard, std::string_view key, unsigned status,
+                   std::string_view cause = {});
+  [[nodiscard]] const runtime::ClaimMachine& claim_at(std::size_t index) const {
+    return claims_.entries()[index].claim();
+  }
+  [[nodiscard]] std::string_view key_acquired_by(const Guard& guard) const;
+
+  std::shared_ptr<const Rules> rules_;
+  Request request_;
+  core::Log& log_;
+  GuardMatches matches_;
+  RequestKeys keys_;
+  runtime::ClaimStack claims_;
+  core::Task on_claimed_;
+  const runtime::ClaimMachine* innermost_ = nullptr;
+  bool needs_whole_reply_ = false;
+  std::vector<const Guard*> unenforced_;  // those with `enforce: false` whose outcome is already logged
+  std::optional<Reply> answer_;
+};
+
+}  // namespace onceguard::http

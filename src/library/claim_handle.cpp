@@ -1,0 +1,85 @@
+#include "library/claim_handle.h"
+
+#include <utility>
+
+#include "library/backend.h"
+
+namespace onceguard::detail {
+
+using runtime::ClaimMachine;
+
+ClaimHandle::ClaimHandle(std::shared_ptr<const GuardData> guard, runtime::ClaimRequest request)
+    : guard_{std::move(guard)},
+      claim_{std::make_shared<library::WatchedClaim>(guard_->store->engine(), std::move(request),
+                                                     guard_->store->watchdog())} {}
+
+void ClaimHandle::acquire(Done done) {
+  Backend& store = *guard_->store;
+  ClaimMachine& machine = claim_->machine();
+  blocks_ = !done;
+  if (blocks_) {
+    Actions actions = machine.start(machine.policy().waits() ? store.now() : core::Instant{}, false);
+    if (send_directly(actions)) {
+      if (machine.state() == ClaimMachine::State::held) store.renewal_handover().add(*claim_);
+      continue_on_loop(actions);
+      return;
+    }
+  }
+  store.run_for_key(
+      machine.key(), [claim = claim_](core::Task over) { claim->start(std::move(over)); }, std::move(done));
+}
+
+void ClaimHandle::settle(const runtime::WorkReport& report, std::optional<std::string_view> value) {
+  if (settled_) return;
+  Backend& store = *guard_->store;
+  core::SharedBytes reply;
+  if (guard_->policy.mode == Mode::replay && value && value->size() <= guard_->settings.reply_limit) {
+    reply = std::make_shared<std::string>(std::string{value_format}.append(*value));
+  }
+  if (blocks_ && store.renewal_handover().take_back(*claim_)) {
+    Actions actions = claim_->machine().settle(report, std::move(reply));
+    claim_->on_lease_change();
+    send_directly(actions);
+    continue_on_loop(actions);
+  } else {
+    const auto task = [claim = claim_, report, reply](core::Task over) {
+      if (claim->machine().state() == ClaimMachine::State::held) {
+        claim->settle(report, reply, std::move(over));
+      } else {
+        claim->cancel();
+        over();
+      }
+    };
+    store.run_for_key(claim_->machine().key(), task, blocks_ ? Done{} : [] {});
+  }
+  settled_ = true;
+}
+
+void ClaimHandle::drop() noexcept {
+  try {
+    settle({.progress = work_started ? runtime::Progress::threw : runtime::Progress::not_sent});
+  } catch (const std::exception&) {
+    // Out of memory. Only its loop may destroy the claim, so it is left to lapse after max_hold.
+    claim_->leaked = claim_;
+  }
+}
+
+// Does the `send` of `actions` on this thread, and replaces them with the next ones. False if the loop has to send.
+bool ClaimHandle::send_directly(Actions& actions) {
+  Backend& store = *guard_->store;
+  ClaimMachine& machine = claim_->machine();
+  std::optional<core::Answer> answer = store.apply_directly(machine.next_operation(store.now(), store.new_owner()));
+  if (!answer) return false;
+  actions = machine.on_answer(std::move(*answer));
+  if (actions.lease_changed) claim_->on_lease_change();
+  return true;
+}
+
+void ClaimHandle::continue_on_loop(const Actions& actions) {
+  if (actions.finished && !actions.retry_until) return;
+  guard_->store->run_for_key(claim_->machine().key(),
+                             [claim = claim_, actions](core::Task over) { claim->resume(actions, std::move(over)); },
+                             {});
+}
+
+}  // namespace onceguard::detail

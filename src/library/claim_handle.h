@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "library/guard_data.h"
+#include "library/watched_claim.h"
+
+namespace onceguard::detail {
+
+// What a stored value begins with: docs/formats.md.
+inline constexpr std::string_view value_format = "V1";
+
+// The caller's side of one claim. A call that blocks drives the claim's machine on its own thread, and gives it to the
+// loop only to wait, renew or retry.
+class ClaimHandle : core::NonMovable {
+ public:
+  ClaimHandle(std::shared_ptr<const GuardData> guard, runtime::ClaimRequest request);
+
+  [[nodiscard]] const std::shared_ptr<library::WatchedClaim>& claim() const { return claim_; }
+
+  // With `done`, neither this nor the settlement blocks.
+  void acquire(Done done);
+  // Only the first settlement counts. Before the claim is acquired, it ends the wait.
+  void settle(const runtime::WorkReport& report, std::optional<std::string_view> value = std::nullopt);
+  // For destructors. It settles the claim as `threw` if the work has started, and else as `not_sent`.
+  void drop() noexcept;
+
+  bool work_started = false;
+
+ private:
+  using Actions = runtime::ClaimMachine::Actions;
+
+  bool send_directly(Actions& actions);
+  void continue_on_loop(const Actions& actions);
+
+  std::shared_ptr<const GuardData> guard_;
+  std::shared_ptr<library::WatchedClaim> claim_;
+  bool blocks_ = true;
+  bool settled_ = false;
+};
+
+}  // namespace onceguard::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/claim_policy.h"
+#include "onceguard/guard.h"
+
+namespace onceguard::detail {
+
+struct GuardData {
+  Store store;
+  GuardSettings settings;
+  core::ClaimPolicy policy;
+};
+
+}  // namespace onceguard::detail
+
+namespace onceguard::library {
+
+// Both throw std::invalid_argument, which names the setting.
+core::ClaimPolicy policy_of(const GuardSettings& settings);
+Store checked(Store store);
+
+}  // namespace onceguard::library

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "library/watchdog.h"
+#include "runtime/claim_driver.h"
+
+namespace onceguard::library {
+
+// A claim with a stop token. It holds no reference to its Store, so the loop's thread never closes that.
+class WatchedClaim final : public runtime::ClaimDriver {
+ public:
+  WatchedClaim(runtime::Engine& engine, runtime::ClaimRequest request, Watchdog& watchdog)
+      : ClaimDriver{engine, std::move(request)}, alarm_{watchdog} {
+    on_lease_change = [this] { update_alarm(); };
+  }
+
+  // Any thread may ask these two.
+  [[nodiscard]] core::Instant safe_until() const { return safe_until_.load(std::memory_order_relaxed); }
+  std::stop_source stop_source() { return alarm_.source(); }
+
+  std::size_t handover_position = 0;     // for RenewalHandover
+  std::shared_ptr<WatchedClaim> leaked;  // itself, if it could not be settled for lack of memory
+
+ private:
+  // The token fires with a sixth of the lease left, which gives the work time to stop.
+  void update_alarm() {
+    const runtime::ClaimMachine& claim = machine();
+    safe_until_.store(claim.safe_until(), std::memory_order_relaxed);
+    if (claim.state() == runtime::ClaimMachine::State::held) {
+      alarm_.set(std::min(claim.safe_until() - claim.policy().lease / 6, claim.max_hold_end()));
+    } else {
+      alarm_.cancel();
+    }
+  }
+
+  Watchdog::Alarm alarm_;
+  std::atomic<core::Instant> safe_until_;
+};
+
+}  // namespace onceguard::library

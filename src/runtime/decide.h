@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/claim_policy.h"
+#include "core/operation.h"
+
+namespace onceguard::runtime {
+
+// How far the work got, as far as its front could see.
+enum class Progress : std::uint8_t {
+  not_sent,     // no byte of the request reached the work
+  partly_sent,  // the client left in the middle of its request, and no reply had begun
+  maybe_sent,   // the work may have run, and may still be running
+  threw,        // the work is over, and gave no result
+  answered,
+};
+
+// Why there is no answer.
+enum class Failure : std::uint8_t { none, overloaded, connection_failed, timed_out };
+
+// What a front saw of the work. It holds facts only.
+struct WorkReport {
+  Progress progress = Progress::not_sent;
+  Failure failure = Failure::none;
+  unsigned status = 0;  // of an HTTP reply
+  bool status_in_release_on = false;
+  bool content_in_release_on = false;  // the reply's headers or body, or a function's value
+};
+
+struct Decision {
+  core::Verb verb = core::Verb::abandon;
+  Outcome outcome = Outcome::unknown;
+
+  bool operator==(const Decision&) const = default;
+};
+
+// "Did it run?" Every claim is settled by this function. It frees a key only on proof that the work was not done.
+Decision decide(const WorkReport& report, const core::ClaimPolicy& policy);
+
+using DecideFunction = decltype(&decide);
+
+}  // namespace onceguard::runtime

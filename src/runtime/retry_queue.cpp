@@ -1,0 +1,96 @@
+#include "runtime/retry_queue.h"
+
+#include <algorithm>
+
+#include "runtime/key_log.h"
+
+namespace onceguard::runtime {
+namespace {
+
+constexpr std::size_t batch_size = 256;
+
+std::size_t reply_size(const core::Operation& operation) { return operation.reply ? operation.reply->size() : 0; }
+
+}  // namespace
+
+RetryQueue::RetryQueue(core::Loop& loop, core::StoreSession& store, core::Log& log, Bounds bounds)
+    : loop_{loop}, store_{store}, log_{log}, bounds_{bounds}, retry_timer_{loop, [this] { retry_batch(); }} {
+  store_.on_recovery([this] { retry_batch(); });
+}
+
+void RetryQueue::add(core::Operation settlement, core::Instant in_doubt_until) {
+  Job job{.operation = std::move(settlement), .added = loop_.now(), .in_doubt_until = in_doubt_until};
+  if (size_ >= bounds_.settlements) {
+    drop(job, "too many settlements are waiting for the store");
+    return;
+  }
+  if (reply_bytes_ + reply_size(job.operation) > bounds_.reply_bytes) {
+    warn(log_, "reply_not_stored", job.operation.key,
+         "too many replies are waiting for the store, so repeats get reply_unavailable");
+    job.operation.reply = nullptr;
+  }
+  job.key_expires = std::max(loop_.now(), job.in_doubt_until) + job.operation.lease + job.operation.ttl;
+  reply_bytes_ += reply_size(job.operation);
+  queue_.push_back(std::move(job));
+  ++size_;
+  if (retries_in_flight_ == 0 && !retry_timer_.is_set()) retry_timer_.set_after(backoff_.next());
+}
+
+void RetryQueue::drop(const Job& job, std::string_view why) {
+  warn(log_, "settlement_dropped", job.operation.key, why);
+}
+
+// A reply that is too large to arrive in time would break every new connection, and so block all other keys.
+void RetryQueue::drop_reply_if_undeliverable(Job& job) {
+  if (reply_size(job.operation) <= 256 * core::kib || ++job.failed_deliveries < 2) return;
+  drop_reply(job, "the store did not take it in three tries, so repeats get reply_unavailable");
+}
+
+void RetryQueue::drop_reply(Job& job, std::string_view why) {
+  warn(log_, "reply_not_stored", job.operation.key, why);
+  reply_bytes_ -= reply_size(job.operation);
+  job.operation.reply = nullptr;
+}
+
+void RetryQueue::retry_batch() {
+  retry_timer_.cancel();
+  batch_made_progress_ = false;
+  while (!queue_.empty() && retries_in_flight_ < batch_size) {
+    ++retries_in_flight_;
+    const Job job = std::move(queue_.front());
+    queue_.pop_front();
+    store_.send(job.operation,
+                [this, job, sent = loop_.now()](const core::Answer& answer) { on_retry_answer(job, sent, answer); });
+  }
+}
+
+void RetryQueue::on_retry_answer(Job job, core::Instant sent, const core::Answer& answer) {
+  --retries_in_flight_;
+  const bool failed = answer.verdict == core::Verdict::error;
+  if (failed && sent >= job.key_expires) {
+    drop(job, "the store did not take it before its key expired");
+    reply_bytes_ -= reply_size(job.operation);
+  } else if (failed || sent < job.in_doubt_until) {
+    if (answer.in_doubt_until) drop_reply_if_undeliverable(job);
+    // Finished work would become unknown when its lease lapses, and at least two thirds of that were left.
+    if (answer.no_room && job.operation.reply && loop_.now() >= job.added + job.operation.lease / 4) {
+      drop_reply(job, "the store has no room for it, so repeats get reply_unavailable");
+      batch_made_progress_ = true;
+    }
+    queue_.push_back(std::move(job));  // to the back, so that one bad key cannot hold up the others
+  } else {
+    warn_if_completion_lost(log_, job.operation, answer);
+    reply_bytes_ -= reply_size(job.operation);
+    batch_made_progress_ = true;
+  }
+  size_ = retries_in_flight_ + queue_.size();
+  if (retries_in_flight_ > 0) return;
+  if (batch_made_progress_ || queue_.empty()) {
+    backoff_.reset();
+    retry_batch();
+  } else {
+    retry_timer_.set_after(backoff_.next());
+  }
+}
+
+}  // namespace onceguard::runtime
