@@ -1,6 +1,7 @@
 """The files in examples/, run as they are shipped."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -179,3 +180,8 @@ def test_the_demo_counts_right():
     assert [line.strip() for line in output.splitlines() if "counted" in line] == [
         f"The shop counted {count}." for count in [9, 2, 1, 1]
     ]
+    before_commit, after_commit = output.split("kill -9")[1:]
+    retried = re.findall(r"503 not_done, .*then 201 executed: order (\d)", before_commit)
+    replayed = re.findall(r"201 replayed: order (\d)", after_commit)
+    assert (sorted(retried), sorted(replayed)) == (["1", "2", "3"], ["4", "5", "6"]), output
+    assert output.count("Each order is in the database once") == 2

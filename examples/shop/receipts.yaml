@@ -1,0 +1,10 @@
+# One order for each Idempotency-Key, even if the shop dies in the middle of it. Both files are beside this one.
+upstream: http://127.0.0.1:3000
+store: sqlite:keys.db
+guards:
+  - name: orders
+    match: POST /orders
+    mode: replay
+    caller: header.X-User
+    wait: 10s
+    receipts: sqlite:shop.db
