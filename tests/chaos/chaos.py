@@ -2,50 +2,34 @@
 
 import argparse
 import asyncio
-import itertools
 import sys
 import tempfile
 import time
 from pathlib import Path
 from random import Random
 
+import receipt_chaos
 from deployments import DEPLOYMENTS
-from history import History
 from harness import guard
+from injector import FaultInjector
 from ledger import LOCK_LEASE_SECONDS, Ledger
 from monitor import Monitor
 from redis_client import DirectLab
 from service import Service
 from traffic import Traffic
-from waiting import eventually
 
 REPLAY = guard("replay", lease="2s", wait="100ms")
 LOCK = guard("lock", match="/lock", key="header.Idempotency-Key", lease=f"{LOCK_LEASE_SECONDS}s", wait="20ms")
 PROBE = guard("lock", name="probe", match="/probe", key="header.Idempotency-Key")
-STREAK = 12  # successes in a row, which is enough to meet each loop and, very likely, each shard
-LONGEST_RUN_SECONDS = 1800
 LONGEST_RECOVERY_SECONDS = 2
+SIZES = dict.fromkeys(DEPLOYMENTS, (250_000, 25)) | {"receipts": (1_000_000, 200)}  # requests and faults
 
 
-class Chaos:
+class Chaos(FaultInjector):
     def __init__(self, harness, form, seed):
-        self.harness = harness
-        self.random = Random(seed)
-        self.store = DEPLOYMENTS[form](harness, self.random)
-        self.history = History()
+        super().__init__(harness, form, seed)
         self.ledger = Ledger(self.history)
         self.service = Service(self.ledger)
-        self.slowest_recovery = 0
-        self.probes = itertools.count()
-
-    def kill_a_gateway(self, gateway):
-        gateway.kill()
-        gateway.start()
-
-    def pause_a_gateway(self, gateway):
-        gateway.pause()
-        time.sleep(self.random.uniform(0.2, 2.5))
-        gateway.resume()
 
     def cut_the_upstream(self, fault="cut"):
         self.service.fault = fault
@@ -66,35 +50,6 @@ class Chaos:
             # A cut ends the renewals of only the turns that it hits, and the upstream marks those. A stall ends none.
             for fault in self.cut_the_upstream, self.stall_the_upstream:
                 yield fault, [], []
-
-    def time_to_recover(self):
-        eventually(self.store.is_usable, 120)
-        began = last_failure = time.monotonic()
-        streak = 0
-        while streak < STREAK * len(self.gateways):
-            if self.gateways[streak % len(self.gateways)].call(key=f"probe-{next(self.probes)}").outcome == "executed":
-                streak += 1
-            else:
-                streak, last_failure = 0, time.monotonic()
-                assert last_failure - began < 60, "the gateways did not recover"
-        return last_failure - began
-
-    def await_requests(self, count):
-        eventually(lambda: self.traffic.outcomes.total() >= count, LONGEST_RUN_SECONDS)
-
-    def inject_faults(self, requests, faults):
-        for number, (fault, arguments, ports) in zip(range(faults), self.fault_cycle()):
-            self.await_requests(requests * (number + 1) / (faults + 1))
-            with self.history.fault(fault.__name__, ports) as record:
-                fault(*arguments)
-                seconds = self.time_to_recover()
-            self.slowest_recovery = max(self.slowest_recovery, seconds)
-            print(
-                f"  {self.traffic.outcomes.total():9,} requests  {record.name:20}"
-                f" lasted {record.ended - record.began:5.2f} s, of which recovery {seconds:.2f} s",
-                flush=True,
-            )
-        self.await_requests(requests)
 
     async def run(self, scenario, lock, traffic):
         server = await asyncio.get_running_loop().create_server(self.service.accept, "127.0.0.1", 0, backlog=1024)
@@ -137,24 +92,38 @@ def report(chaos):
     print(f"  {len(ledger.violations)} violations", *ledger.violations[:20], sep="\n    ", flush=True)
 
 
+def run_and_report(folder, form, requests, faults, seed):
+    """Returns whether the promises held."""
+    if form == "receipts":
+        chaos = receipt_chaos.run(folder, requests, faults, seed)
+        receipt_chaos.report(chaos)
+        return not chaos.ledger.violations
+    chaos = run(folder, form, requests, faults, seed)
+    report(chaos)
+    return not chaos.ledger.violations and chaos.slowest_recovery <= LONGEST_RECOVERY_SECONDS
+
+
 def main():
-    parser = argparse.ArgumentParser(
-        "./run chaos", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = argparse.ArgumentParser("./run chaos", description=__doc__)
     parser.add_argument(
-        "--stores", nargs="+", choices=DEPLOYMENTS, default=list(DEPLOYMENTS), help="one after the other"
+        "--stores",
+        nargs="+",
+        choices=SIZES,
+        default=list(SIZES),
+        help="one after the other; receipts is Redis with a service on PostgreSQL (default: all)",
     )
-    parser.add_argument("--requests", type=int, default=250_000, help="for each store, at least")
-    parser.add_argument("--faults", type=int, default=25, help="for each store")
-    parser.add_argument("--seed", type=int, default=1, help="for the choices; the timing still varies")
+    parser.add_argument("--requests", type=int, help="for each store, at least (default: 250000; receipts: 1000000)")
+    parser.add_argument("--faults", type=int, help="for each store (default: 25; receipts: 200, and at least 1)")
+    parser.add_argument("--seed", type=int, default=1, help="for the choices; the timing still varies (default: 1)")
     arguments = parser.parse_args()
     kept = True
     for form in arguments.stores:
         print(form, flush=True)
+        requests, faults = SIZES[form]
+        requests = requests if arguments.requests is None else arguments.requests
+        faults = faults if arguments.faults is None else arguments.faults
         with tempfile.TemporaryDirectory() as folder:
-            chaos = run(Path(folder), form, arguments.requests, arguments.faults, arguments.seed)
-        report(chaos)
-        kept &= not chaos.ledger.violations and chaos.slowest_recovery <= LONGEST_RECOVERY_SECONDS
+            kept &= run_and_report(Path(folder), form, requests, faults, arguments.seed)
     return kept
 
 

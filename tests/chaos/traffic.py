@@ -9,12 +9,18 @@ LOCKS = 16
 REQUEST = b"POST /%s HTTP/1.1\r\nHost: a\r\nIdempotency-Key: %d\r\nSent: %d %f\r\nContent-Length: 0\r\n\r\n"
 
 
+async def read_reply(reader):
+    """Returns the status, the outcome and the body."""
+    head = await reader.readuntil(b"\r\n\r\n")
+    body = await reader.readexactly(int(re.search(rb"Content-Length: (\d+)", head)[1]))
+    return int(head[9:12]), re.search(rb"Onceguard-Outcome: (\w+)", head)[1].decode(), body
+
+
 async def exchange(reader, writer, port, route, key):
     """Returns the outcome and the body. The upstream learns from `Sent` which gateway was called, and when."""
     writer.write(REQUEST % (route, key, port, time.monotonic()))
-    head = await reader.readuntil(b"\r\n\r\n")
-    body = await reader.readexactly(int(re.search(rb"Content-Length: (\d+)", head)[1]))
-    return re.search(rb"Onceguard-Outcome: (\w+)", head)[1].decode(), body
+    _, outcome, body = await read_reply(reader)
+    return outcome, body
 
 
 class Traffic:
@@ -38,9 +44,12 @@ class Traffic:
         if draw < 0.45:
             self.payments += 1
             return b"pay", self.payments
-        # A repeat: at once, soon, or of any payment since the start.
+        return b"pay", self.choose_repeat(draw)
+
+    def choose_repeat(self, draw):
+        """The key of a payment that was sent just now, a short time ago, or at any time since the start."""
         reach = 4 if draw < 0.6 else 2000 if draw < 0.85 else self.payments
-        return b"pay", max(1, self.payments - self.random.randrange(reach))
+        return max(1, self.payments - self.random.randrange(reach))
 
     async def call_until_stopped(self, port):
         while not self.stopping:
