@@ -1,12 +1,14 @@
 """The gateway's CPU and latency. Each comparison gives its two figures, measured one straight after the other."""
 
+import sqlite3
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 
-from rig import EVERY_KEY_NEW, Rig, Server, free_port
+from rig import EVERY_KEY_NEW, PROGRAMS, Rig, Server, free_port
 
 Comparison = tuple[str, float, float]  # a name, the figure to compare with, and ours
 SECONDS = 2
@@ -59,21 +61,27 @@ def against_nginx(rig: Rig) -> Iterator[Comparison]:
     yield "one connection: median µs", theirs.latency, ours.latency
 
 
+def side_by_side(
+    rig: Rig, first: Server, second: Server, each_second: Callable[[], object] = lambda: None
+) -> tuple[float, float]:
+    """Both at once on one core: their difference is smaller than that between one moment and the next."""
+    rig.load(first, 1)
+    rig.load(second, 1)
+    cpu, runs = [first.cpu_microseconds(), second.cpu_microseconds()], rig.shop_runs()
+    with ThreadPoolExecutor() as threads:
+        loads = [threads.submit(rig.load, subject, 2 * SECONDS) for subject in (first, second)]
+        while wait(loads, timeout=1).not_done:
+            each_second()
+    requests = [load.result().requests for load in loads]
+    check_runs((rig.shop_runs() - runs) / sum(requests), 1, 2 * 64, sum(requests))
+    return (first.cpu_microseconds() - cpu[0]) / requests[0], (second.cpu_microseconds() - cpu[1]) / requests[1]
+
+
 def with_and_without_metrics(rig: Rig) -> tuple[float, float]:
-    """Both at once on one core: the difference is smaller than that between one moment and the next."""
     admin = Server(0, free_port())
     rig.redis.ask("FLUSHALL", "SYNC")
     with rig.gateway("replay") as plain, rig.gateway("replay", admin={"listen": f"127.0.0.1:{admin.port}"}) as watched:
-        rig.load(plain, 1)
-        rig.load(watched, 1)
-        cpu, runs = [plain.cpu_microseconds(), watched.cpu_microseconds()], rig.shop_runs()
-        with ThreadPoolExecutor() as threads:
-            loads = [threads.submit(rig.load, subject, 2 * SECONDS) for subject in (plain, watched)]
-            while wait(loads, timeout=1).not_done:
-                admin.get("/metrics")  # as the page does
-        without, with_page = (load.result().requests for load in loads)
-        check_runs((rig.shop_runs() - runs) / (without + with_page), 1, 2 * 64, without + with_page)
-        return (plain.cpu_microseconds() - cpu[0]) / without, (watched.cpu_microseconds() - cpu[1]) / with_page
+        return side_by_side(rig, plain, watched, lambda: admin.get("/metrics"))  # as the page does
 
 
 def with_connections(rig: Rig, busy: int, idle: int = 0) -> float:
@@ -123,8 +131,20 @@ def without_keep_alive(rig: Rig) -> Iterator[Comparison]:
     yield "the same, one connection: median µs", kept.latency, closed.latency
 
 
+def with_receipts(rig: Rig) -> Iterator[Comparison]:
+    """The shop inserts nothing, so each audit reads the table twice, where it would otherwise read it once."""
+    file = rig.folder / "shop.db"
+    if not file.exists():
+        with closing(sqlite3.connect(file)) as database:
+            database.executescript(subprocess.check_output([PROGRAMS / "onceguard", "schema", "sqlite"], text=True))
+    rig.redis.ask("FLUSHALL", "SYNC")
+    with rig.gateway("replay") as plain, rig.gateway("replay", {"name": "paid", "receipts": f"sqlite:{file}"}) as paid:
+        yield "replay, without receipts against with: CPU µs", *side_by_side(rig, plain, paid)
+
+
 SUITES: dict[str, Callable[[Rig], Iterator[Comparison]]] = {
     "nginx": against_nginx,
     "scale": at_scale,
     "keep-alive": without_keep_alive,
+    "receipts": with_receipts,
 }

@@ -15,6 +15,7 @@ groups:
         annotations: {summary: "Guard {{ $labels.guard }} refuses requests with {{ $labels.outcome }}"}
 
       # The second half catches the keys of a gateway that died, which could not count them.
+      # If every replay guard has receipts, remove this rule: OnceguardReceiptChecksFailing covers the keys that stay.
       - alert: OnceguardUnknownKeys
         expr: increase(onceguard_unknown_keys_total[15m]) > 0 or increase(onceguard_requests_total{outcome="unknown"}[15m]) > 0
         labels: {severity: ticket}
@@ -34,3 +35,20 @@ groups:
         expr: increase(onceguard_store_errors_passed_total[5m]) > 0
         labels: {severity: ticket}
         annotations: {summary: "Requests run unguarded because the store is unavailable"}
+
+      - alert: OnceguardReceiptMissing
+        expr: increase(onceguard_receipt_missing_total[15m]) > 0
+        labels: {severity: page}
+        annotations: {summary: "A route succeeds without inserting its receipt, so a crash would run its work again"}
+
+      - alert: OnceguardReceiptChecksFailing
+        expr: rate(onceguard_receipt_checks_total{result!~"found|voided|absent"}[2m]) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "Checks of the receipts of guard {{ $labels.guard }} end with {{ $labels.result }}"}
+
+      - alert: OnceguardReceiptsNotSwept
+        expr: rate(onceguard_receipt_sweeps_failed_total[2m]) > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.instance }} cannot use the table of receipts"}

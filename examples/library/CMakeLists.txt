@@ -28,6 +28,11 @@ if(Boost_FOUND)
   example(beast_server Boost::headers)
 endif()
 
+find_package(SQLite3 QUIET)
+if(SQLite3_FOUND)
+  example(consumer SQLite::SQLite3)
+endif()
+
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
   pkg_check_modules(httplib QUIET IMPORTED_TARGET cpp-httplib)

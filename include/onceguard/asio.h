@@ -56,6 +56,7 @@ struct NeedsOnceguardAsioH {
   static boost::asio::awaitable<R> run(GuardedCall unstarted, std::decay_t<Work> work,
                                        std::decay_t<ReleaseOn> release_on) {
     GuardedCall call = std::move(unstarted);  // ends with the body, where a parameter would end with the frame
+    call.check_receipts(!std::is_invocable_v<std::decay_t<Work>&>);
     TypedCall<Returned> typed{call};
     const auto acquire = [&](Done done) { call.acquire(typed.can_replay, std::move(done)); };
     const bool decided = co_await await_done(acquire);

@@ -52,15 +52,16 @@ enum class Outcome : std::uint8_t {
   upstream_unreachable,  ///< The gateway cannot reach the service, so nothing ran.
   upstream_timeout,      ///< The service did not answer in time, and may still be working.
   unauthorized,          ///< The bearer token is not valid.
+  not_done,              ///< The service broke off, and its receipt shows that the work was not done.
 };
 
 /// The outcome's name, as in the `Onceguard-Outcome` header.
 constexpr std::string_view to_string(Outcome outcome) {
   constexpr std::array names{
-      "executed",    "unguarded",         "replayed",          "in_progress",          "duplicate",
-      "mismatch",    "unknown",           "reply_unavailable", "key_missing",          "key_invalid",
-      "too_large",   "store_unavailable", "overloaded",        "upstream_unreachable", "upstream_timeout",
-      "unauthorized"};
+      "executed",     "unguarded",         "replayed",          "in_progress",          "duplicate",
+      "mismatch",     "unknown",           "reply_unavailable", "key_missing",          "key_invalid",
+      "too_large",    "store_unavailable", "overloaded",        "upstream_unreachable", "upstream_timeout",
+      "unauthorized", "not_done"};
   return names.at(static_cast<std::uint8_t>(outcome));
 }
 

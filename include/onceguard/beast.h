@@ -38,6 +38,13 @@ struct BeastCall : HttpCall {
     return request;
   }
 
+  // All that answer_to() reads.
+  static Request head_of(const Request& request) {
+    Request head{request.method(), "/", request.version()};
+    head.keep_alive(request.keep_alive());
+    return head;
+  }
+
   void finish_with(Response& response, Done done = {}) {
     for (const auto& [name, value] :
          finish({response.result_int(), list(response), response.body()}, std::move(done))) {
@@ -51,13 +58,15 @@ struct BeastCall : HttpCall {
     const bool decided = co_await await_done(admit);
     if (!decided) throw boost::system::system_error{boost::asio::error::operation_aborted};
     if (call.answer()) co_return call.answer_to(request);
+    const Request head = head_of(request);
     request = call.for_handler(std::move(request));
     auto running = (*handler)(std::move(request));
     Response response = co_await std::move(running);
     const auto settle = [&](Done done) { call.finish_with(response, std::move(done)); };
     const auto state = co_await boost::asio::this_coro::cancellation_state;
     if (!state.cancelled()) {
-      co_await await_done(settle);
+      const bool settled = co_await await_done(settle);
+      if (settled && call.answer()) co_return call.answer_to(head);
     } else {
       settle([] {});
     }
@@ -80,9 +89,10 @@ auto guarded(Policy policy, Handler handler) {
       Call call{policy, request, peer};
       call.admit();
       if (call.answer()) return call.answer_to(request);
+      const typename Call::Request head = Call::head_of(request);
       typename Call::Response response = (*shared)(call.for_handler(std::move(request)));
       call.finish_with(response);
-      return response;
+      return call.answer() ? call.answer_to(head) : std::move(response);
     } else {
       return Call::serve(policy, shared, std::move(request), peer);
     }

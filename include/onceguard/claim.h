@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <stop_token>
+#include <string>
 
 #include "onceguard/basics.h"
 
@@ -39,6 +40,9 @@ class ONCEGUARD_API Claim {
 
   /// Greater than the fence of any earlier claim of this key, and below 2^53. Zero if it holds nothing.
   [[nodiscard]] std::uint64_t fence() const;
+
+  /// For a guard with `receipts`: what the work has to insert in its own transaction. Empty for any other claim.
+  [[nodiscard]] std::string receipt() const;
 
   /// Fires before the lease can have lapsed, unless the process is paused, and at `max_hold`. Its callbacks run on
   /// the store's watchdog thread, and must be quick.

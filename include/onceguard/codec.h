@@ -58,4 +58,15 @@ struct Codec<N> {
   }
 };
 
+namespace detail {
+ONCEGUARD_API std::string receipt_body_of(std::string_view encoded);
+}
+
+/// ASCII text for a receipt's `body` column. If the process dies after its commit, a repeat gets this value.
+/// The receipt needs a `status` too, such as 200.
+template <class T>
+std::string receipt_body(const T& value) {
+  return detail::receipt_body_of(Codec<T>::encode(value));
+}
+
 }  // namespace onceguard

@@ -53,6 +53,10 @@ struct GuardSettings {
 
   /// In bytes. A larger value is not stored, and repeats get `reply_unavailable`.
   std::size_t reply_limit = 1 << 20;
+
+  /// In replay mode: the database in which the work inserts Claim::receipt(). docs/receipts.md has the URLs. An
+  /// exception, a dropped claim or a crash then leaves no key unknown, as the receipt shows whether the work was done.
+  std::string receipts{};
 };
 
 /// Lets one of several equal calls through. Copies are the same guard, and any thread may use them.
@@ -67,6 +71,7 @@ class ONCEGUARD_API Guard {
   template <class Work, class ReleaseOn = detail::Never>
   auto run(Call&& call, Work&& work, const ReleaseOn& release_on = {}) const {
     detail::GuardedCall guarded_call{data_, call};
+    guarded_call.check_receipts(!std::is_invocable_v<Work&>);
     using Returned = decltype(detail::invoke_work(work, std::declval<Claim&>()));
     return detail::TypedCall<Returned>{guarded_call}.run(work, release_on);
   }

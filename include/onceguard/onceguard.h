@@ -91,8 +91,10 @@ struct Guarded {
     };
     GuardedCall guarded_call = std::apply(make_call, picks);
     constexpr bool stacked = requires { function.picks, function.not_done; };
+    if constexpr (!stacked) guarded_call.check_receipts(!std::is_invocable_v<Function&, Args...>);
     const auto work = [&](Claim& own) -> decltype(auto) {
-      Claim& claim = own.fence() == 0 && outer_claim != nullptr ? *outer_claim : own;
+      const bool holds_nothing = own.fence() == 0 && own.receipt().empty();
+      Claim& claim = holds_nothing && outer_claim != nullptr ? *outer_claim : own;
       if constexpr (stacked) {
         return function.within(&guarded_call, &claim, std::forward<Args>(args)...);
       } else {

@@ -128,7 +128,7 @@ class ONCEGUARD_API HttpCall {
   // Claims the request's keys. With `done`, neither this nor the destructor blocks.
   void admit(Done done = {});
 
-  // Set if the handler must not run.
+  // Set if the handler must not run. After finish() it is set if a receipt replaces the handler's reply.
   [[nodiscard]] const std::optional<HttpReply>& answer() const;
 
   // Returns all the headers of the request that the handler gets.

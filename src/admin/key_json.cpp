@@ -19,11 +19,6 @@ std::string text_of(core::StoreTime time) {
 
 }  // namespace
 
-bool is_key_id(std::string_view text) {
-  return core::is_guard_name(core::take_until(text, ':')) && text.size() == 2 * sizeof(core::Digest) &&
-         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
 std::string_view name_of(core::State state) {
   return std::array{"running", "done", "unknown"}.at(static_cast<std::size_t>(state) - 1);
 }

@@ -9,7 +9,6 @@
 // How keys are spelled in the `/keys` API.
 namespace onceguard::admin {
 
-bool is_key_id(std::string_view text);
 std::string_view name_of(core::State state);
 boost::json::object json_of(std::string_view id, const core::Snapshot& snapshot);
 

@@ -53,7 +53,7 @@ void KeyListing::on_page(stores::Page page) {
     respond_(store_problem(page.error));
     return;
   }
-  std::erase_if(page.keys, std::not_fn(is_key_id));  // others may keep their keys under the same prefix
+  std::erase_if(page.keys, std::not_fn(core::is_key_id));  // others may keep their keys under the same prefix
   cursor_ = std::move(page.next);
   looked_at_ += page.keys.size();
   awaited_ = page.keys.size();

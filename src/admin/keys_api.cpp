@@ -40,7 +40,7 @@ void KeysApi::resolve(const std::string& id, std::string_view body, const Respon
 }
 
 void KeysApi::inspect(const std::string& id, const Respond& respond, std::function<void(const core::Snapshot&)> use) {
-  if (!is_key_id(id)) throw core::BadValue{"A key's id is a guard's name, a colon and 64 lower-case hex digits."};
+  if (!core::is_key_id(id)) throw core::BadValue{"A key's id is a guard's name, a colon and 64 lower-case hex digits."};
   session_->send({.verb = core::Verb::inspect, .key = id}, [respond, use = std::move(use)](const core::Answer& answer) {
     if (answer.snapshot) {
       use(*answer.snapshot);

@@ -47,6 +47,18 @@ MetricFamily requests(const gateway::Stats& stats) {
   return family;
 }
 
+MetricFamily receipt_checks(const gateway::Stats& stats) {
+  MetricFamily family{"onceguard_receipt_checks_total", "Checks of a receipt, by result.", MetricType::Counter, {}};
+  for (const auto& [guard, counts] : stats.checks) {
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      const std::string result{core::check_events.at(i).substr(core::check_event_prefix.size())};
+      family.metric.push_back(
+          {.label = {{"guard", guard}, {"result", result}}, .counter = {static_cast<double>(counts.at(i))}});
+    }
+  }
+  return family;
+}
+
 }  // namespace
 
 std::string metrics_text(const gateway::Stats& stats, std::size_t log_lines_dropped) {
@@ -56,6 +68,11 @@ std::string metrics_text(const gateway::Stats& stats, std::size_t log_lines_drop
   };
   return prometheus::TextSerializer{}.Serialize({
       requests(stats),
+      receipt_checks(stats),
+      counter("onceguard_receipt_missing_total", "Audited successes that had inserted no receipt.",
+              events("receipt_missing")),
+      counter("onceguard_receipt_sweeps_failed_total", "Tries to delete expired receipts that failed.",
+              events("sweep_failed")),
       gauge("onceguard_store_up", "1 if every loop reaches all of the store.", stats.store_up ? 1 : 0),
       gauge("onceguard_running_claims", "Claims whose work is running.", stats.running_claims),
       gauge("onceguard_waiters", "Requests that wait for a key.", stats.waiters),

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "receipts/dialect.h"
 
 namespace onceguard::cli {
 namespace {
@@ -54,16 +55,30 @@ void add_explain(CLI::App& app, ConfigSource& source, SampleRequest& sample) {
   command.callback([&] { explain(source, sample); });
 }
 
+void add_schema(CLI::App& app, std::string& dialect) {
+  CLI::App& command = *app.add_subcommand("schema", "Print the table for receipts, and its grants");
+  const std::map<std::string, std::string> other_names{
+      {"postgres", "postgresql"}, {"mariadb", "mysql"}, {"sqlite3", "sqlite"}};
+  command.add_option("DATABASE", dialect, "postgresql, mysql (for MariaDB too) or sqlite")
+      ->required()
+      ->transform(CLI::IsMember({"postgresql", "mysql", "sqlite"}, CLI::ignore_case).description(""))
+      ->transform(CLI::Transformer(other_names, CLI::ignore_case).description(""));
+  command.footer("Example:\n  onceguard schema postgresql | psql shop");
+  command.callback([&] { std::cout << receipts::dialect_named(dialect).schema; });
+}
+
 int run(int argc, char** argv) {
   CLI::App app{"Stops a request that arrives twice from doing its work twice.", "onceguard"};
   app.set_version_flag("--version", "onceguard " ONCEGUARD_VERSION);
   app.require_subcommand(0, 1);
   ConfigSource source;
   SampleRequest sample;
+  std::string dialect;
   add_serve(app, source);
   add_init(app);
   add_check(app, source);
   add_explain(app, source, sample);
+  add_schema(app, dialect);
   app.footer("To begin:\n  onceguard serve --upstream http://127.0.0.1:3000");
 
   try {

@@ -41,16 +41,17 @@ std::string joined(const Items& items, Spell spell) {
 }
 
 std::string describe(const http::Guard& guard) {
-  return fmt::format("{}{} on {}; the caller is {}, the key is {}{}",
+  return fmt::format("{}{} on {}; the caller is {}, the key is {}{}{}",
                      guard.policy.enforce ? "" : "watching: ", core::name_of(guard.policy.mode),
                      joined(guard.match, &http::Pattern::spelled), guard.caller.spelled,
                      joined(guard.key, &http::Part::spelled),
-                     guard.on_missing == OnMissing::pass ? "; a request that lacks one runs unguarded" : "");
+                     guard.on_missing == OnMissing::pass ? "; a request that lacks one runs unguarded" : "",
+                     guard.policy.receipts ? "; with receipts" : "");
 }
 
-class Service : core::NonMovable {
+class GatewayProcess : core::NonMovable {
  public:
-  Service(const ConfigSource& source, const config::Settings& settings, JsonLog& log)
+  GatewayProcess(const ConfigSource& source, const config::Settings& settings, JsonLog& log)
       : source_{source}, log_{log}, rules_{settings.rules} {
     loop_.on_signals(handled_signals, [this](int signal) { signal == SIGHUP ? reload() : stop(); });
     server_.emplace(loop_, settings, log, [this] { on_error(); });
@@ -117,6 +118,12 @@ class Service : core::NonMovable {
                   .detail = why + ", so its earlier keys will not be recognised",
                   .guard = guard});
     }
+    for (const std::string& guard : config::with_changed_receipts(rules_, next.rules)) {
+      log_.write({.level = Level::warn,
+                  .event = "receipts_changed",
+                  .detail = "its unknown keys are now checked at the new URL, which must have all the earlier receipts",
+                  .guard = guard});
+    }
     if (const auto names = config::needing_restart(server_->settings(), next); !names.empty()) {
       log_.write({.level = Level::warn,
                   .event = "restart_needed",
@@ -145,7 +152,7 @@ void serve(const ConfigSource& source) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
   mask_signals(SIG_BLOCK);
   JsonLog log{settings.log};
-  const int status = Service{source, settings, log}.run() ? EXIT_SUCCESS : EXIT_FAILURE;
+  const int status = GatewayProcess{source, settings, log}.run() ? EXIT_SUCCESS : EXIT_FAILURE;
   if (!log.flush() || status != EXIT_SUCCESS) std::_Exit(status);
 }
 

@@ -38,7 +38,7 @@ void warn_of_release_on(const http::Guard& guard, Section& section) {
   const auto releases = [&](unsigned status) {
     return std::ranges::any_of(guard.release_on, [&](const auto& rule) { return rule.matches_status(status); });
   };
-  const bool accepts_reruns = guard.policy.on_unknown == OnUnknown::retry;
+  const bool accepts_reruns = guard.policy.on_unknown == OnUnknown::retry || guard.policy.receipts;
   warn_if(releases(200) || releases(201), section, "release_on",
           "a success frees the key, so its repeat runs again; list only replies that mean 'not done'");
   warn_if(guard.policy.mode == Mode::replay && !accepts_reruns && (releases(502) || releases(504)), section,
@@ -74,9 +74,26 @@ void warn_of_risks(const http::Guard& guard, Section& section, bool has_trusted_
   warn_of_caller(guard, section);
   warn_of_release_on(guard, section);
   warn_of_wildcards(guard, section);
-  warn_if(guard.policy.mode == Mode::replay && guard.policy.on_store_error == OnStoreError::pass, section,
-          "on_store_error",
-          "while the store is unavailable, every retry runs again; use reject where twice is worse than late");
+  warn_if(
+      guard.policy.mode == Mode::replay && guard.policy.on_store_error == OnStoreError::pass && !guard.policy.receipts,
+      section, "on_store_error",
+      "while the store is unavailable, every retry runs again; use reject where twice is worse than late");
+}
+
+void warn_of_shared_receipt(const http::Guard& guard, Section& section, std::span<const http::Guard> earlier) {
+  for (const http::Guard& outer : earlier) {
+    const http::Guard& holder = guard.policy.receipts ? guard : outer;
+    const http::Guard& other = guard.policy.receipts ? outer : guard;
+    if (!holder.policy.receipts || other.policy.mode != Mode::replay || !other.policy.enforce) continue;
+    const bool shares_a_host = guard.hosts.empty() || outer.hosts.empty() ||
+                               std::ranges::find_first_of(guard.hosts, outer.hosts) != guard.hosts.end();
+    const bool shares_a_route =
+        std::ranges::find_first_of(guard.match, outer.match, &http::Pattern::overlaps) != guard.match.end();
+    warn_if(shares_a_host && shares_a_route, section, guard.policy.receipts ? "receipts" : "mode",
+            fmt::format("a request that matches both '{0}' and '{1}' carries only the receipt of '{0}', so a crash can "
+                        "leave the key of '{1}' unknown",
+                        holder.name, other.name));
+  }
 }
 
 }  // namespace onceguard::config

@@ -127,8 +127,9 @@ std::string text_of(const std::string& file) {
 
 Policy read_policy(const YAML::Node& tree, const std::filesystem::path& folder, Diagnostics& diagnostics) {
   Section top{Setting{tree, "", "", 1, diagnostics}};
-  Policy policy{.rules = read_rules(top, folder)};
+  Policy policy;
   if (const auto limits = top.find("limits")) policy.limits = read_limits(*limits);
+  policy.rules = read_rules(top, folder, policy.limits.reply);
   for (const char* gateways_own :
        {"listen", "upstream", "upstream_ca", "upstream_keep_alive", "store", "threads", "admin", "timeouts", "log"}) {
     top.find(gateways_own);
@@ -174,7 +175,7 @@ Settings parse_settings(const std::string& yaml, const std::string& file, const 
   if (const auto limits = top.find("limits")) settings.limits = read_limits(*limits);
   read_upstream_ca(top, folder, settings.upstream);
   top.read("upstream_keep_alive", settings.upstream_keep_alive, one_of<bool>({"false", "true"}));
-  settings.rules = read_rules(top, folder);
+  settings.rules = read_rules(top, folder, settings.limits.reply);
   settings.rules.body_limit = settings.limits.body;
   if (const auto admin = top.find("admin")) settings.admin = read_admin(*admin, settings.listen);
   top.refuse_unknown();

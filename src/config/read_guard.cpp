@@ -8,6 +8,8 @@
 #include "config/guard_warnings.h"
 #include "config/read_replies.h"
 #include "core/address.h"
+#include "http/receipt_reply.h"
+#include "receipts/url.h"
 
 namespace onceguard::config {
 namespace {
@@ -59,9 +61,11 @@ class GuardReader {
     section_.read("message", guard_.message, std::identity{});
     if (const auto replies = section_.find("replies")) guard_.replies = read_replies(*replies, mode_);
     section_.read("enforce", guard_.policy.enforce, one_of<bool>({"false", "true"}));
+    read_receipts();
     read_token_route();
     section_.refuse_unknown();
     if (mode_) warn_of_risks(guard_, section_, file_.has_trusted_proxies);
+    warn_of_shared_receipt(guard_, section_, file_.earlier);
     return std::move(guard_);
   }
 
@@ -217,6 +221,21 @@ class GuardReader {
           "would give one visitor's cookies to another, as caller can be the same for both; name only what a "
           "visitor alone has, such as cookie.session");
     }
+  }
+
+  void read_receipts() {
+    const auto setting = find_if_mode("receipts", false);
+    if (!setting) return;
+    setting->read([&](const std::string& url) {
+      if (!guard_.policy.enforce) {
+        throw BadValue{
+            "cannot go with enforce: false, as a receipt stops a repeat from committing; remove one of them"};
+      }
+      const auto cookies = guard_.replay_cookies ? http::Cookies::kept : http::Cookies::dropped;
+      guard_.policy.receipts = receipts::make_policy(
+          url, file_.folder, file_.reply_limit, guard_.match.size(),
+          [cookies](const core::ReceiptRow& row) { return http::reply_from_receipt(row, cookies); });
+    });
   }
 
   void read_token_route() {

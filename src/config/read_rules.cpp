@@ -40,7 +40,7 @@ void read_list(Section& file, std::string_view name, std::vector<Item>& list, Pa
 
 }  // namespace
 
-http::Rules read_rules(Section& file, const std::filesystem::path& folder) {
+http::Rules read_rules(Section& file, const std::filesystem::path& folder, std::size_t reply_limit) {
   http::Rules rules;
   if (const auto replies = file.find("replies")) rules.replies = read_replies(*replies, std::nullopt);
   file.read("secret", rules.secret, parse_secret);
@@ -53,6 +53,8 @@ http::Rules read_rules(Section& file, const std::filesystem::path& folder) {
   if (!guards) return rules;
   for (const Setting& guard : guards->items()) {
     const FileContext context{.earlier = rules.guards,
+                              .folder = folder,
+                              .reply_limit = reply_limit,
                               .has_secret = file.find("secret").has_value(),
                               .has_jwt = jwt.has_value(),
                               .has_trusted_proxies = !rules.trusted_proxies.empty()};

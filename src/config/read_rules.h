@@ -8,6 +8,6 @@
 namespace onceguard::config {
 
 // The settings at the top of a file that make up its rules. Relative paths start at `folder`.
-http::Rules read_rules(Section& file, const std::filesystem::path& folder);
+http::Rules read_rules(Section& file, const std::filesystem::path& folder, std::size_t reply_limit);
 
 }  // namespace onceguard::config

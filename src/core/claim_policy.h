@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 
 #include "core/time.h"
@@ -13,7 +14,9 @@ inline constexpr Duration shortest_lease = std::chrono::milliseconds{50};
 // Redis takes no string over 512MiB.
 inline constexpr std::size_t largest_reply = std::size_t{256} << 20U;
 
-inline constexpr std::size_t outcome_count = static_cast<std::size_t>(Outcome::unauthorized) + 1;
+inline constexpr std::size_t outcome_count = static_cast<std::size_t>(Outcome::not_done) + 1;
+
+struct ReceiptPolicy;
 
 // The settings of a guard that decide how its keys are claimed.
 struct ClaimPolicy {
@@ -26,6 +29,7 @@ struct ClaimPolicy {
   OnStoreError on_store_error = OnStoreError::reject;
   bool enforce = true;
   bool release_on_exception = false;
+  std::shared_ptr<const ReceiptPolicy> receipts;
 
   // Whether work may not start without a live claim.
   [[nodiscard]] bool needs_store() const { return enforce && on_store_error == OnStoreError::reject; }

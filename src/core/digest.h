@@ -23,6 +23,8 @@ std::string key_id(std::string_view guard, const Caller& caller, std::span<const
 
 std::string_view guard_of(std::string_view key_id);
 
+bool is_key_id(std::string_view text);
+
 Digest fingerprint_of(std::span<const std::string> parts);
 
 }  // namespace onceguard::core

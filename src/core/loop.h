@@ -20,6 +20,7 @@ class Loop : NonMovable {
   virtual ~Loop() = default;
 
   [[nodiscard]] virtual Instant now() const = 0;
+  [[nodiscard]] virtual WallTime wall_time() const { return wall_clock(); }
 
   // Runs `task` on a later turn. Any thread may call this.
   virtual void post(Task task) = 0;

@@ -15,10 +15,13 @@ namespace onceguard::core {
 
 using Owner = std::array<char, 16>;
 
-// Every owner token ends with this, but for those of version 0.1, which are random throughout.
+// Every owner token ends with one of these, but for those of version 0.1, which are random throughout.
 inline constexpr std::string_view owner_suffix = "OG02";
+inline constexpr std::string_view receipt_owner_suffix = "OGR1";
 
-constexpr bool is_legacy(const Owner& owner) { return !view_of(owner).ends_with(owner_suffix); }
+constexpr bool is_legacy(const Owner& owner) {
+  return !view_of(owner).ends_with(owner_suffix) && !view_of(owner).ends_with(receipt_owner_suffix);
+}
 
 enum class Verb : std::uint8_t {
   claim = 1,
@@ -66,7 +69,7 @@ enum class Verdict : std::uint8_t {
 
 enum class State : std::uint8_t { running = 1, done = 2, unknown = 3 };
 
-// What an operator is told of a key.
+// What `inspect` tells of a key.
 struct Snapshot {
   Mode mode = Mode::lock;
   State state = State::running;  // `unknown` too if its lease has lapsed
@@ -74,6 +77,7 @@ struct Snapshot {
   std::uint64_t fence = 0;
   StoreTime began;
   StoreTime expires;
+  Digest fingerprint{};  // replay only
 };
 
 struct Answer {

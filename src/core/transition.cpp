@@ -112,7 +112,8 @@ Transition inspect(const Record& record, StoreTime now) {
                           .owner = record.owner,
                           .fence = record.fence,
                           .began = record.began,
-                          .expires = record.expires};
+                          .expires = record.expires,
+                          .fingerprint = record.fingerprint};
   return unchanged({.verdict = Verdict::ok, .snapshot = std::make_shared<Snapshot>(snapshot)});
 }
 

@@ -18,7 +18,7 @@ struct Transition {
 
 // The whole rule for one key, as a pure function. `stored` is null for an absent key. A new fence is above
 // `last_fence`, which lets a store hand out more than one in a microsecond.
-// stores/redis/scripts/transition.lua is its twin, and a test keeps the two equal.
+// stores/redis/scripts/transition.lua is the same rule, and a test keeps the two equal.
 Transition apply(const Record* stored, const Operation& operation, StoreTime now, std::uint64_t last_fence = 0);
 
 }  // namespace onceguard::core

@@ -18,6 +18,7 @@ struct SharedContext {
   core::Log& log;
   Budgets& budgets;
   net::ThreadPool& thread_pool;
+  core::ReceiptDatabases& receipt_databases;
 };
 
 // What the connections of one loop work with.
@@ -25,7 +26,7 @@ struct LoopContext : SharedContext {
   net::EventLoop& loop;
   runtime::Engine& engine;
   UpstreamPool& upstreams;
-  ReplayMemory& replay_memory;
+  ReplayBudget& replay_budget;
   LatencyHistogram& upstream_latency;
   std::shared_ptr<const http::Rules> rules;  // a request keeps those that it began with
   bool draining = false;

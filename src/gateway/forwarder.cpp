@@ -177,26 +177,28 @@ void Forwarder::pass_on_reply(bool whole) {
 }
 
 // A request with claims goes on without its client, up to `max_hold`, so that a retry gets the real reply.
+// With a receipt, a client that stays gets the result of a check by then.
 void Forwarder::await_reply() {
-  const bool client_left = !client_.wants_reply() || (has_claims() && client_.hung_up());
+  const bool client_left = !client_.wants_reply() || (guarded_.has_claims() && client_.hung_up());
+  const bool ends_at_max_hold = client_left || (guarded_.has_receipt() && !answered_);
   if (connection_->timed_out) {
     on_timeout();
   } else if (sender_.cut_short()) {
     fail(Failure::none, "the client left before its request was whole");
-  } else if (client_left && !has_claims()) {
+  } else if (client_left && !guarded_.has_claims()) {
     connection_.reset();
     phase_ = Phase::finished;
-  } else if (client_left && context_.loop.now() >= guarded_.max_hold_end()) {
-    fail(Failure::none, "the client has left, and no whole reply came within max_hold");
+  } else if (ends_at_max_hold && context_.loop.now() >= guarded_.max_hold_end()) {
+    fail(Failure::none, "no whole reply came within max_hold");
   } else {
-    if (client_left) max_hold_.set_by(guarded_.max_hold_end());
+    if (ends_at_max_hold) max_hold_.set_by(guarded_.max_hold_end());
     update_timeout();
   }
 }
 
 void Forwarder::on_timeout() {
   const std::string cause = "the upstream was silent for timeouts.upstream";
-  if (!has_claims() || !client_.body_complete()) {
+  if (!guarded_.has_claims() || !client_.body_complete()) {
     fail(Failure::timed_out, cause);
     return;
   }
@@ -254,7 +256,7 @@ void Forwarder::settle() {
   client_.pause_body();
   guarded_.finish(result_, [this] {
     phase_ = Phase::settled;
-    if (has_claims()) on_change_();  // without claims, this runs within advance()
+    if (guarded_.has_claims()) on_change_();  // without claims, this runs within advance()
   });
 }
 
@@ -267,6 +269,8 @@ void Forwarder::respond() {
       client_.send(guarded_.failure_reply(result_));
     }
     client_.abort();
+  } else if (guarded_.answer()) {
+    client_.send(*guarded_.answer());
   } else if (reply_->status != 101) {
     pass_on_reply(true);
     client_.end_reply();

@@ -36,7 +36,6 @@ class Forwarder : core::NonMovable {
   void on_timeout();
   void update_timeout();
 
-  [[nodiscard]] bool has_claims() const { return guarded_.innermost_claim() != nullptr; }
   [[nodiscard]] runtime::Progress progress() const;
   void fail(runtime::Failure failure, std::string cause);
   void complete();

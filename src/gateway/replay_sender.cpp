@@ -4,17 +4,17 @@
 
 namespace onceguard::gateway {
 
-struct ReplayMemory::Reservation : core::NonMovable {
-  Reservation(ReplayMemory& owner, core::SharedBytes bytes)
+struct ReplayBudget::Reservation : core::NonMovable {
+  Reservation(ReplayBudget& owner, core::SharedBytes bytes)
       : memory{owner}, stored{std::move(bytes)}, buffered{owner.budget_} {}
   ~Reservation() { memory.reservations_.erase(stored.get()); }
 
-  ReplayMemory& memory;
+  ReplayBudget& memory;
   core::SharedBytes stored;
   Budget::Reservation buffered;
 };
 
-std::shared_ptr<const void> ReplayMemory::reserve(const core::SharedBytes& stored) {
+std::shared_ptr<const void> ReplayBudget::reserve(const core::SharedBytes& stored) {
   if (const auto found = reservations_.find(stored.get()); found != reservations_.end()) return found->second.lock();
   auto reservation = std::make_shared<Reservation>(*this, stored);
   if (!reservation->buffered.resize(stored->size(), reply_excess)) return nullptr;

@@ -11,9 +11,9 @@
 namespace onceguard::gateway {
 
 // Counts each stored reply that one loop is sending against `limits.buffered`: once, however many clients get it.
-class ReplayMemory : core::NonMovable {
+class ReplayBudget : core::NonMovable {
  public:
-  explicit ReplayMemory(Budget& budget) : budget_{budget} {}
+  explicit ReplayBudget(Budget& budget) : budget_{budget} {}
 
   // The reply is counted for as long as the result lives. Null if there is no room.
   std::shared_ptr<const void> reserve(const core::SharedBytes& stored);

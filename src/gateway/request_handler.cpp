@@ -141,7 +141,7 @@ void RequestHandler::answer(const http::Reply& reply) {
   buffered_.resize(0);
   if (reply.stored_body.size() <= net::Stream::window) {
     client_.send(reply);
-  } else if (auto reservation = context_.replay_memory.reserve(reply.stored)) {
+  } else if (auto reservation = context_.replay_budget.reserve(reply.stored)) {
     client_.begin_reply({reply.status, http::reason_phrase(reply.status), reply.headers, reply.stored_body.size()});
     replay_.emplace(reply.stored_body, std::move(reservation));
     phase_ = Phase::replaying;

@@ -78,10 +78,7 @@ void RequestSender::append_headers(std::string& out) const {
   }
   append_forwarding_headers(out, request, http::is_trusted(request.peer_ip, guarded_.rules().trusted_proxies));
   if (reads_reply) append_header(out, "Accept-Encoding", "identity");
-  if (const runtime::ClaimMachine* claim = guarded_.innermost_claim()) {
-    append_header(out, "Onceguard-Fence", claim->fence());
-    append_header(out, "Onceguard-Key", claim->key());
-  }
+  guarded_.add_claim_headers([&](std::string_view name, std::string_view value) { append_header(out, name, value); });
 }
 
 void RequestSender::advance(net::Stream& upstream) {
@@ -103,7 +100,7 @@ void RequestSender::fill(net::Stream& upstream) {
   std::string{}.swap(held);
 
   std::string arrived;
-  client_.read_body(arrived, guarded_.innermost_claim() != nullptr && guarded_.enforces() ? min_rate_under_lock : 0);
+  client_.read_body(arrived, guarded_.has_claims() && guarded_.enforces() ? min_rate_under_lock : 0);
   append_body(upstream.output(), arrived, chunked_);
   done_ = client_.body_complete();
   if (done_ && chunked_) upstream.output() += last_chunk;

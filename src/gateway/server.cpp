@@ -26,13 +26,24 @@ Server::Server(net::EventLoop& loop, config::Settings settings, core::Log& log, 
       drain_timeout_{loop, [this] { on_drain_timeout(); }} {
   // First, so that the error for a port in use comes before any other log line.
   listener_.emplace(loop, settings_.listen, log);
+  try {
+    start_workers(on_error);
+  } catch (...) {
+    stop_threads();
+    throw;
+  }
+}
 
+Server::~Server() { stop_threads(); }
+
+void Server::start_workers(const core::Task& on_error) {
   const std::size_t threads = settings_.threads.value_or(cpus_allowed());
-  const SharedContext shared{settings_, log, budgets_, thread_pool_.emplace(std::min(threads, cpus_allowed()))};
+  const SharedContext shared{settings_, log_, budgets_, thread_pool_.emplace(std::min(threads, cpus_allowed())),
+                             receipt_databases_.emplace()};
   std::vector<net::Listener::Target> targets;
   for (std::size_t i = 0; i < threads; ++i) {
-    Worker& worker =
-        *workers_.emplace_back(std::make_unique<Worker>(shared, *store_, [&loop, on_error] { loop.post(on_error); }));
+    Worker& worker = *workers_.emplace_back(
+        std::make_unique<Worker>(shared, *store_, i == 0, [&loop = loop_, on_error] { loop.post(on_error); }));
     targets.push_back({&worker.loop(), [&worker](net::Stream stream, std::string_view peer_ip) {
                          worker.adopt(std::move(stream), peer_ip);
                        }});
@@ -41,10 +52,11 @@ Server::Server(net::EventLoop& loop, config::Settings settings, core::Log& log, 
 }
 
 // Nothing may be running when the workers' requests are destroyed.
-Server::~Server() {
+void Server::stop_threads() {
   listener_.reset();
   for (const auto& worker : workers_) worker->stop();
   thread_pool_.reset();
+  receipt_databases_.reset();
 }
 
 void Server::use(const http::Rules& rules) {

@@ -9,6 +9,7 @@
 #include "gateway/stats.h"
 #include "net/listener.h"
 #include "net/thread_pool.h"
+#include "receipts/databases.h"
 #include "stores/store.h"
 
 namespace onceguard::gateway {
@@ -38,6 +39,8 @@ class Server : core::NonMovable {
   [[nodiscard]] bool draining() const { return !listener_; }
 
  private:
+  void start_workers(const core::Task& on_error);
+  void stop_threads();
   void on_drain_timeout();
 
   net::EventLoop& loop_;
@@ -47,6 +50,7 @@ class Server : core::NonMovable {
   Budgets budgets_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<net::ThreadPool> thread_pool_;
+  std::optional<receipts::Databases> receipt_databases_;
   std::optional<net::Listener> listener_;
   std::size_t workers_draining_ = 0;
   core::Task on_drained_;

@@ -23,6 +23,7 @@ Stats& Stats::operator+=(const Stats& other) {
     if (counted.watched) add(outcomes[guard].expect(false), *counted.watched);
   }
   for (const auto& [event, count] : other.events) events[event] += count;
+  for (const auto& [guard, counts] : other.checks) add(checks[guard], counts);
   add(store_latency, other.store_latency);
   add(upstream_latency, other.upstream_latency);
   running_claims += other.running_claims;

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/claim_policy.h"
-#include "onceguard/basics.h"
+#include "core/receipt_databases.h"
 
 namespace onceguard::gateway {
 
@@ -43,6 +43,7 @@ struct OutcomeCounts {
 struct Stats {
   std::map<std::string, OutcomeCounts, std::less<>> outcomes;
   std::map<std::string, std::uint64_t, std::less<>> events;
+  std::map<std::string, std::array<std::uint64_t, core::check_events.size()>, std::less<>> checks;  // for each guard
   LatencyHistogram store_latency;
   LatencyHistogram upstream_latency;
   std::size_t running_claims = 0;

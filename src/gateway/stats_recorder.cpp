@@ -35,6 +35,9 @@ class TimedSession final : public core::StoreSession {
 void StatsRecorder::write(const core::LogLine& line) {
   if (line.outcome && !line.guard.empty()) {
     ++entry_of(stats_.outcomes, line.guard).expect(line.enforced).at(static_cast<std::size_t>(*line.outcome));
+  } else if (line.event.starts_with(core::check_event_prefix)) {
+    const auto result = std::ranges::find(core::check_events, line.event) - core::check_events.begin();
+    ++entry_of(stats_.checks, line.guard).at(static_cast<std::size_t>(result));
   } else if (line.level <= Level::warn) {
     ++entry_of(stats_.events, line.event);
   }

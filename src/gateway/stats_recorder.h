@@ -17,6 +17,8 @@ class StatsRecorder final : public core::Log {
 
   // Follows the session's health and, if `timed`, its latency. The result must outlive every call of stats().
   std::unique_ptr<core::StoreSession> measure(std::unique_ptr<stores::Session> session, core::Loop& loop, bool timed);
+  // The one that measure() was given.
+  stores::Session& session() { return *session_; }
   LatencyHistogram& upstream_latency() { return stats_.upstream_latency; }
 
   [[nodiscard]] Stats stats() const;
@@ -24,7 +26,7 @@ class StatsRecorder final : public core::Log {
  private:
   core::Log& log_;
   Stats stats_;
-  const stores::Session* session_ = nullptr;
+  stores::Session* session_ = nullptr;
 };
 
 }  // namespace onceguard::gateway

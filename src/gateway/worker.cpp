@@ -4,23 +4,37 @@
 
 namespace onceguard::gateway {
 
-Worker::Worker(const SharedContext& shared, stores::Store& store, core::Task on_error)
+Worker::Worker(const SharedContext& shared, stores::Store& store, bool maintains_receipts, core::Task on_error)
     : recorder_{shared.log},
       engine_{loop_,
               recorder_.measure(store.open_session(loop_, recorder_), loop_, shared.settings.admin.listen.has_value()),
-              recorder_, runtime::random_owner()},
+              recorder_, runtime::random_owner(), &shared.receipt_databases},
+      receipt_maintenance_{maintains_receipts ? std::make_unique<receipts::Maintenance>(engine_, recorder_.session(),
+                                                                                        shared.receipt_databases)
+                                              : nullptr},
       upstreams_{loop_, shared.settings},
-      replay_memory_{shared.budgets.buffered},
+      replay_budget_{shared.budgets.buffered},
       // A copy of the rules for each loop, so that threads share no reference count.
-      context_{{shared.settings, recorder_, shared.budgets, shared.thread_pool},
+      context_{{shared.settings, recorder_, shared.budgets, shared.thread_pool, shared.receipt_databases},
                loop_,
                engine_,
                upstreams_,
-               replay_memory_,
+               replay_budget_,
                recorder_.upstream_latency(),
                std::make_shared<http::Rules>(shared.settings.rules)},
       drain_check_{loop_, [this] { check_drained(); }},
-      thread_{[this, on_error = std::move(on_error)] { loop_.run_logging_errors(context_.log, on_error); }} {}
+      thread_{[this, on_error = std::move(on_error)] { loop_.run_logging_errors(context_.log, on_error); }} {
+  loop_.post([this] { maintain_receipts(); });
+}
+
+void Worker::maintain_receipts() {
+  if (!receipt_maintenance_) return;
+  receipts::Guards guards;
+  for (const http::Guard& guard : context_.rules->guards) {
+    if (guard.policy.receipts) guards.emplace(guard.name, guard.policy);
+  }
+  receipt_maintenance_->use(std::move(guards));
+}
 
 void Worker::adopt(net::Stream stream, std::string_view peer_ip) {
   const auto place = clients_.emplace(clients_.end());
@@ -29,14 +43,20 @@ void Worker::adopt(net::Stream stream, std::string_view peer_ip) {
 }
 
 void Worker::use(const http::Rules& rules) {
-  loop_.post([this, own = std::make_shared<http::Rules>(rules)] { context_.rules = own; });
+  loop_.post([this, own = std::make_shared<http::Rules>(rules)] {
+    context_.rules = own;
+    maintain_receipts();
+  });
 }
 
 void Worker::report(std::function<void(Stats)> take) {
   loop_.post([this, take = std::move(take)] {
     Stats stats = recorder_.stats();
     // Prometheus can see a counter's first increase only if the series existed before.
-    for (const http::Guard& guard : context_.rules->guards) stats.outcomes[guard.name].expect(guard.policy.enforce);
+    for (const http::Guard& guard : context_.rules->guards) {
+      stats.outcomes[guard.name].expect(guard.policy.enforce);
+      if (guard.policy.receipts) stats.checks.try_emplace(guard.name);
+    }
     stats.running_claims = engine_.held_claims();
     stats.waiters = engine_.wait_queues().waiters();
     stats.settlements_waiting = engine_.retry_queue().size();

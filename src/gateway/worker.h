@@ -7,6 +7,7 @@
 
 #include "gateway/client_session.h"
 #include "gateway/stats_recorder.h"
+#include "receipts/maintenance.h"
 #include "stores/store.h"
 
 namespace onceguard::gateway {
@@ -15,7 +16,8 @@ namespace onceguard::gateway {
 class Worker : core::NonMovable {
  public:
   // Calls `on_error`, from its own thread, when an exception has reached its loop.
-  Worker(const SharedContext& shared, stores::Store& store, core::Task on_error);
+  // One worker of a process `maintains_receipts`.
+  Worker(const SharedContext& shared, stores::Store& store, bool maintains_receipts, core::Task on_error);
   ~Worker() { stop(); }
 
   net::EventLoop& loop() { return loop_; }
@@ -33,13 +35,15 @@ class Worker : core::NonMovable {
   void stop();
 
  private:
+  void maintain_receipts();
   void check_drained();
 
   net::EventLoop loop_;
   StatsRecorder recorder_;
   runtime::Engine engine_;
+  std::unique_ptr<receipts::Maintenance> receipt_maintenance_;
   UpstreamPool upstreams_;
-  ReplayMemory replay_memory_;
+  ReplayBudget replay_budget_;
   LoopContext context_;
   std::list<std::optional<ClientSession>> clients_;
   core::Task on_drained_;

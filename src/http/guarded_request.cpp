@@ -11,7 +11,9 @@
 namespace onceguard::http {
 namespace {
 
-core::Duration retry_after(Outcome outcome) { return std::chrono::seconds{outcome == Outcome::overloaded ? 1 : 0}; }
+core::Duration retry_after(Outcome outcome) {
+  return std::chrono::seconds{outcome == Outcome::overloaded || outcome == Outcome::not_done ? 1 : 0};
+}
 
 Cookies cookies_of(const Guard& guard) { return guard.replay_cookies ? Cookies::kept : Cookies::dropped; }
 
@@ -68,6 +70,7 @@ void GuardedRequest::claim(runtime::Engine& engine, core::Task done) {
     return;
   }
   on_claimed_ = std::move(done);
+  engine_ = &engine;
   claims_.acquire(engine, std::move(keys_.claims), [this] { on_claimed(); });
 }
 
@@ -78,8 +81,9 @@ void GuardedRequest::on_claimed() {
       refuse(i, *claim.refusal());
     } else if (claim.refusal()) {
       record_unenforced(claim.refusal()->outcome, *keys_.guards[i], claim.key(), claim.refusal()->cause);
-    } else if (claims_.entries()[i].is_held()) {
-      if (innermost_ == nullptr || is_own_key(claim)) innermost_ = &claim;
+    } else if (claims_.entries()[i].is_held() || (claim.receipt() && !claims_.refused())) {
+      if (claim.receipt()) receipt_holder_ = i;
+      if (claims_.entries()[i].is_held() && (innermost_ == nullptr || is_own_key(claim))) innermost_ = &claim;
       needs_whole_reply_ = needs_whole_reply_ || keys_.guards[i]->needs_whole_reply();
     }
   }
@@ -107,7 +111,17 @@ void GuardedRequest::refuse(std::size_t index, const runtime::Refusal& refusal) 
   log_outcome(Outcome::replayed, guard, key, answer_->status);
 }
 
+void GuardedRequest::add_claim_headers(const std::function<void(std::string_view, std::string_view)>& add) const {
+  if (!has_claims()) return;
+  if (innermost_ != nullptr) add("Onceguard-Fence", std::to_string(innermost_->fence()));
+  // An HTTP check names the receipt's key, so the work has to get that one.
+  const runtime::ClaimMachine& claim = receipt_holder_ ? claim_at(*receipt_holder_) : *innermost_;
+  add("Onceguard-Key", claim.key());
+  if (const auto& receipt = claim.receipt()) add("Onceguard-Receipt", receipt->text());
+}
+
 core::Instant GuardedRequest::max_hold_end() const {
+  if (receipt_holder_) return claim_at(*receipt_holder_).max_hold_end();
   core::Instant last;
   for (const auto& entry : claims_.entries()) last = std::max(last, entry.claim().max_hold_end());
   return last;
@@ -121,6 +135,7 @@ bool GuardedRequest::may_send() {
 }
 
 Headers GuardedRequest::on_reply_head(unsigned status, const Headers& headers) {
+  replied_ = true;
   if (!is_guarded() && unenforced_.empty()) {
     log_.write({.level = core::Level::debug, .event = "request", .status = status});
     return headers;
@@ -130,6 +145,10 @@ Headers GuardedRequest::on_reply_head(unsigned status, const Headers& headers) {
     const std::string_view key = key_acquired_by(*match.guard);
     log_outcome(key.empty() ? Outcome::unguarded : Outcome::executed, *match.guard, key, status);
   }
+  return reply_headers(headers);
+}
+
+Headers GuardedRequest::reply_headers(const Headers& headers) const {
   Headers passed_on;
   passed_on.reserve(headers.lines().size() + Headers::extra_capacity);
   for (const Header& header : headers) {
@@ -143,7 +162,7 @@ Headers GuardedRequest::on_reply_head(unsigned status, const Headers& headers) {
 void GuardedRequest::finish(const WorkResult& result, core::Task done) {
   for (std::size_t i = 0; i < claims_.entries().size(); ++i) {
     runtime::ClaimStack::Entry& entry = claims_.entries()[i];
-    if (!entry.is_held()) continue;
+    if (!entry.is_held() && i != receipt_holder_) continue;
     const Guard& guard = *keys_.guards[i];
     entry.report = report_for(guard, result, rules_->body_limit);
     if (guard.policy.mode == Mode::replay && result.body) {
@@ -151,13 +170,45 @@ void GuardedRequest::finish(const WorkResult& result, core::Task done) {
           std::make_shared<std::string>(encode_reply(result.status, *result.headers, *result.body, cookies_of(guard)));
     }
   }
+  if (receipt_holder_) {
+    const runtime::ClaimStack::Entry& holder = claims_.entries()[*receipt_holder_];
+    if (const auto query = runtime::check_for(holder.report)) {
+      engine_->receipt_checker().check(holder.claim(), *query, [this, done = std::move(done)](const auto& check) {
+        on_checked(check);
+        claims_.settle(done);
+      });
+      return;
+    }
+    if (result.status / 100 == 2 &&
+        runtime::is_due_for_audit(*holder.claim().policy().receipts, keys_.receipt_pattern)) {
+      engine_->receipt_checker().audit(holder.claim());
+    }
+  }
   claims_.settle(std::move(done));
+}
+
+void GuardedRequest::on_checked(const runtime::Check& check) {
+  const std::size_t position = receipt_holder_.value();
+  runtime::ClaimStack::Entry& holder = claims_.entries()[position];
+  for (auto& entry : claims_.entries()) entry.report.finding = runtime::for_other_guards(check.finding);
+  holder.report.finding = check.finding;
+
+  Outcome outcome = engine_->decide_function()(holder.report, holder.claim().policy()).outcome;
+  if (outcome == Outcome::replayed) {
+    for (auto& entry : claims_.entries()) entry.reply = check.reply;
+    if (!check.reply) outcome = Outcome::reply_unavailable;
+  } else if (outcome != Outcome::mismatch && outcome != Outcome::not_done) {
+    return;
+  }
+  if (!replied_) refuse(position, {.outcome = outcome, .retry_after = retry_after(outcome), .reply = check.reply});
 }
 
 Reply GuardedRequest::failure_reply(const WorkResult& result) {
   if (answer_) return *answer_;
+  replied_ = true;
   const Outcome outcome = runtime::decide({.progress = result.progress, .failure = result.failure}, {}).outcome;
   Problem problem{.outcome = outcome, .retry_after = retry_after(outcome), .cause = result.cause};
+  if (outcome == Outcome::unknown && has_receipt()) problem.retry_after = std::chrono::seconds{1};
   if (is_guarded()) problem.guard = matches_.guards.back().guard;
   if (outcome == Outcome::unknown && innermost_ == nullptr)
     problem.detail = "The service broke off, and may have done the work.";

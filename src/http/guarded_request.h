@@ -40,26 +40,33 @@ class GuardedRequest : core::NonMovable {
   void claim(runtime::Engine& engine, core::Task done);
   runtime::ClaimStack& claims() { return claims_; }
 
-  // Our own reply or a replay. Once this is set, the work must not run.
+  // Our own reply or a replay. Once this is set, the work must not run. After finish(), it replaces the work's reply.
   std::optional<Reply>& answer() { return answer_; }
 
-  // The last claim that was acquired for the work, also after it is settled. Null if there is none.
-  [[nodiscard]] const runtime::ClaimMachine* innermost_claim() const { return innermost_; }
+  // Whether the work runs under a claim or a receipt. It stays true after finish().
+  [[nodiscard]] bool has_claims() const { return innermost_ != nullptr || has_receipt(); }
+  [[nodiscard]] bool has_receipt() const { return receipt_holder_.has_value(); }
+  // Calls `add` with the name and the value of each header that tells the work of its claims.
+  void add_claim_headers(const std::function<void(std::string_view, std::string_view)>& add) const;
   [[nodiscard]] bool needs_whole_reply() const { return needs_whole_reply_; }
-  // When the last of the claims reaches its `max_hold`.
+  // When the claim with the receipt, or else the last of the claims, reaches its `max_hold`.
   [[nodiscard]] core::Instant max_hold_end() const;
 
   // False if a lease has lapsed since its claim. This then sets answer(), and the front still has to finish().
   bool may_send();
   // Returns the headers to pass on.
   Headers on_reply_head(unsigned status, const Headers& headers);
-  // Settles the claims. Calls `done` after the first try at the store, or at once if none is held.
+  // The same headers, for a front that needs them before it knows whose reply it will send. It logs no outcome.
+  [[nodiscard]] Headers reply_headers(const Headers& headers) const;
+  // Checks the receipt if the result calls for that, and settles the claims. Calls `done` after the first try at the
+  // store, or at once if there is nothing to do.
   void finish(const WorkResult& result, core::Task done);
   // Our own reply, for work that gave none.
   Reply failure_reply(const WorkResult& result);
 
  private:
   void on_claimed();
+  void on_checked(const runtime::Check& check);
   void refuse(std::size_t index, const runtime::Refusal& refusal);
   void record_unenforced(Outcome outcome, const Guard& guard, std::string_view key, std::string_view cause);
   Reply problem_reply(const Problem& problem);
@@ -77,7 +84,10 @@ class GuardedRequest : core::NonMovable {
   RequestKeys keys_;
   runtime::ClaimStack claims_;
   core::Task on_claimed_;
-  const runtime::ClaimMachine* innermost_ = nullptr;
+  const runtime::ClaimMachine* innermost_ = nullptr;  // the last claim that was acquired for the work
+  std::optional<std::size_t> receipt_holder_;         // the position of the claim with the receipt
+  runtime::Engine* engine_ = nullptr;
+  bool replied_ = false;
   bool needs_whole_reply_ = false;
   std::vector<const Guard*> unenforced_;  // those with `enforce: false` whose outcome is already logged
   std::optional<Reply> answer_;

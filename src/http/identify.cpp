@@ -158,9 +158,17 @@ class KeyBuilder {
       }
     }
     auto legacy = differs_from_legacy(match) ? add_legacy_digests(claim, guard, key) : std::nullopt;
+    if (guard.policy.receipts) move_receipt_to(claim, match);
     add(guard, std::move(claim));
     if (legacy) add(guard, std::move(*legacy));
     return std::nullopt;
+  }
+
+  // A request carries one receipt, which is that of its innermost guard with receipts.
+  void move_receipt_to(runtime::ClaimRequest& claim, const Match& match) {
+    for (runtime::ClaimRequest& outer : keys_.claims) outer.with_receipt = false;
+    claim.with_receipt = true;
+    keys_.receipt_pattern = static_cast<std::size_t>(match.pattern - match.guard->match.data());
   }
 
   void add(const Guard& guard, runtime::ClaimRequest claim) {
@@ -192,7 +200,8 @@ class KeyBuilder {
     if (legacy.key == claim.key || !guard.policy.enforce) return std::nullopt;
     // A key that fell back to another alternative is shared by different requests, so it must not be made anew.
     const bool fell_back = std::get<KeyParts>(legacy_key).fallbacks != key.fallbacks;
-    legacy.kind = fell_back ? runtime::KeyKind::legacy_if_stored : runtime::KeyKind::legacy;
+    // Nor is one made that would have no receipt, and so stay unknown after a crash.
+    legacy.kind = fell_back || guard.policy.receipts ? runtime::KeyKind::legacy_if_stored : runtime::KeyKind::legacy;
     if (legacy.legacy_fingerprint) legacy.fingerprint = *legacy.legacy_fingerprint;
     return legacy;
   }

@@ -83,6 +83,19 @@ bool Pattern::matches(std::string_view method, const Segments& path) const {
          std::ranges::any_of(methods_, [&](const std::string& own) { return core::equal_ignoring_case(own, method); });
 }
 
+bool Pattern::overlaps(const Pattern& other) const {
+  const bool shares_a_method = methods_.empty() || other.methods_.empty() ||
+                               std::ranges::find_first_of(methods_, other.methods_) != methods_.end();
+  const Pattern& shorter = segments_.size() < other.segments_.size() ? *this : other;
+  if (!shares_a_method || (segments_.size() != other.segments_.size() && !shorter.open_ended_)) return false;
+  for (std::size_t i = 0; i < shorter.segments_.size(); ++i) {
+    const Segment& own = segments_[i];
+    const Segment& theirs = other.segments_[i];
+    if (own.literal && theirs.literal && !core::equal_ignoring_case(own.text, theirs.text)) return false;
+  }
+  return true;
+}
+
 std::optional<std::size_t> Pattern::position_of(std::string_view name) const {
   for (std::size_t i = 0; i < segments_.size(); ++i) {
     if (!segments_[i].literal && segments_[i].text == name) return i;

@@ -21,6 +21,9 @@ class Pattern {
 
   [[nodiscard]] bool matches(std::string_view method, const Segments& path) const;
 
+  // Whether some request matches both.
+  [[nodiscard]] bool overlaps(const Pattern& other) const;
+
   // Where in a matching path `{name}` stands.
   [[nodiscard]] std::optional<std::size_t> position_of(std::string_view name) const;
 

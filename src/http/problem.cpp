@@ -33,6 +33,7 @@ ProblemText default_text(Outcome outcome) {
     case Outcome::overloaded: return {503, "Overloaded"};
     case Outcome::upstream_unreachable: return {502, "Service unreachable"};
     case Outcome::upstream_timeout: return {504, "Service timed out"};
+    case Outcome::not_done: return {503, "Not done"};
     case Outcome::executed:
     case Outcome::unguarded:
     case Outcome::replayed: break;

@@ -6,6 +6,9 @@
 #include <csignal>
 #include <future>
 
+#include "receipts/databases.h"
+#include "receipts/maintenance.h"
+
 namespace onceguard::detail {
 namespace {
 
@@ -46,7 +49,8 @@ struct Backend::Shared {
   Shared(const stores::StoreUrl& url, Observer observer)
       : log{std::move(observer)},
         store{stores::make_store(url)},
-        engine{loop, store->open_session(loop, log), log, runtime::random_owner()},
+        engine{loop, store->open_session(loop, log), log, runtime::random_owner(), &receipt_databases},
+        receipt_maintenance{engine, dynamic_cast<stores::Session&>(engine.store()), receipt_databases},
         direct_access{store->open_direct_access(loop)},
         renewal_handover{loop},
         shutdown_timer{loop, [this] { stop_when_settled(); }} {}
@@ -68,7 +72,9 @@ struct Backend::Shared {
   library::Watchdog watchdog;
   std::unique_ptr<stores::Store> store;
   net::EventLoop loop;
+  receipts::Databases receipt_databases;  // its threads post to the loop
   runtime::Engine engine;
+  receipts::Maintenance receipt_maintenance;
   std::unique_ptr<stores::DirectAccess> direct_access;  // null if the store has none
   library::RenewalHandover renewal_handover;
   const core::Owner first_owner = runtime::random_owner();
@@ -112,6 +118,15 @@ library::Watchdog& Backend::watchdog() { return shared_->watchdog; }
 library::RenewalHandover& Backend::renewal_handover() { return shared_->renewal_handover; }
 core::Instant Backend::now() const { return shared_->loop.now(); }
 core::Owner Backend::new_owner() { return runtime::nth_owner(shared_->first_owner, ++shared_->owners); }
+
+void Backend::maintain_receipts(const std::string& guard, const core::ClaimPolicy& policy) {
+  if (!policy.receipts) return;
+  shared_->loop.post([&maintenance = shared_->receipt_maintenance, guard, policy] {
+    receipts::Guards guards = maintenance.guards();
+    guards.insert_or_assign(guard, policy);
+    maintenance.use(std::move(guards));
+  });
+}
 
 std::optional<core::Answer> Backend::apply_directly(const core::Operation& operation) {
   if (!shared_->direct_access || on_own_thread()) return std::nullopt;

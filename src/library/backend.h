@@ -32,6 +32,9 @@ class Backend : core::NonMovable {
   // For a claim that the loop does not send.
   core::Owner new_owner();
 
+  // If the guard has receipts, sweeps them and checks its unknown keys for as long as the store is open.
+  void maintain_receipts(const std::string& guard, const core::ClaimPolicy& policy);
+
   // Applies the operation on the calling thread. Empty if it has to go through the loop, as it must whenever it could
   // overtake a waiter, or a settlement that the store has not yet taken.
   std::optional<core::Answer> apply_directly(const core::Operation& operation);

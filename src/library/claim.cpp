@@ -18,6 +18,8 @@ Claim::~Claim() {
 
 std::uint64_t Claim::fence() const { return handle_ ? handle_->claim()->machine().fence() : 0; }
 
+std::string Claim::receipt() const { return handle_ ? handle_->receipt : ""; }
+
 std::stop_token Claim::stop_token() const {
   return handle_ ? handle_->claim()->stop_source().get_token() : std::stop_token{};
 }

@@ -10,8 +10,8 @@ using runtime::ClaimMachine;
 
 ClaimHandle::ClaimHandle(std::shared_ptr<const GuardData> guard, runtime::ClaimRequest request)
     : guard_{std::move(guard)},
-      claim_{std::make_shared<library::WatchedClaim>(guard_->store->engine(), std::move(request),
-                                                     guard_->store->watchdog())} {}
+      claim_{std::make_shared<library::StoppableClaim>(guard_->store->engine(), std::move(request),
+                                                       guard_->store->watchdog())} {}
 
 void ClaimHandle::acquire(Done done) {
   Backend& store = *guard_->store;
@@ -36,23 +36,38 @@ void ClaimHandle::settle(const runtime::WorkReport& report, std::optional<std::s
   if (guard_->policy.mode == Mode::replay && value && value->size() <= guard_->settings.reply_limit) {
     reply = std::make_shared<std::string>(std::string{value_format}.append(*value));
   }
-  if (blocks_ && store.renewal_handover().take_back(*claim_)) {
+  const bool has_receipt = work_started && claim_->machine().wants_receipt();
+  const bool needs_check = has_receipt && runtime::check_for(report);
+  if (blocks_ && store.renewal_handover().take_back(*claim_) && !needs_check) {
     Actions actions = claim_->machine().settle(report, std::move(reply));
     claim_->on_lease_change();
     send_directly(actions);
     continue_on_loop(actions);
   } else {
-    const auto task = [claim = claim_, report, reply](core::Task over) {
-      if (claim->machine().state() == ClaimMachine::State::held) {
-        claim->settle(report, reply, std::move(over));
-      } else {
+    const auto task = [claim = claim_, report, reply, needs_check](core::Task over) {
+      if (claim->machine().state() != ClaimMachine::State::held) {
         claim->cancel();
         over();
+      } else if (needs_check) {
+        claim->check_and_settle(report, std::move(over));
+      } else {
+        claim->settle(report, reply, std::move(over));
       }
     };
     store.run_for_key(claim_->machine().key(), task, blocks_ ? Done{} : [] {});
   }
+  if (has_receipt && report.progress == runtime::Progress::answered && !needs_check) audit_receipt();
   settled_ = true;
+}
+
+void ClaimHandle::audit_receipt() {
+  Backend& store = *guard_->store;
+  if (!runtime::is_due_for_audit(*guard_->policy.receipts, 0)) return;
+  const auto task = [&engine = store.engine(), claim = claim_](const core::Task& over) {
+    engine.receipt_checker().audit(claim->machine());
+    over();
+  };
+  store.run(task, [] {});
 }
 
 void ClaimHandle::drop() noexcept {
@@ -68,7 +83,7 @@ void ClaimHandle::drop() noexcept {
 bool ClaimHandle::send_directly(Actions& actions) {
   Backend& store = *guard_->store;
   ClaimMachine& machine = claim_->machine();
-  std::optional<core::Answer> answer = store.apply_directly(machine.next_operation(store.now(), store.new_owner()));
+  std::optional<core::Answer> answer = store.apply_directly(claim_->next_operation(store.new_owner()));
   if (!answer) return false;
   actions = machine.on_answer(std::move(*answer));
   if (actions.lease_changed) claim_->on_lease_change();

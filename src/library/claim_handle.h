@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "library/guard_data.h"
-#include "library/watched_claim.h"
+#include "library/stoppable_claim.h"
 
 namespace onceguard::detail {
 
@@ -17,7 +17,7 @@ class ClaimHandle : core::NonMovable {
  public:
   ClaimHandle(std::shared_ptr<const GuardData> guard, runtime::ClaimRequest request);
 
-  [[nodiscard]] const std::shared_ptr<library::WatchedClaim>& claim() const { return claim_; }
+  [[nodiscard]] const std::shared_ptr<library::StoppableClaim>& claim() const { return claim_; }
 
   // With `done`, neither this nor the settlement blocks.
   void acquire(Done done);
@@ -27,15 +27,17 @@ class ClaimHandle : core::NonMovable {
   void drop() noexcept;
 
   bool work_started = false;
+  std::string receipt;  // this claim's, or else that of a wrapper around it
 
  private:
   using Actions = runtime::ClaimMachine::Actions;
 
+  void audit_receipt();
   bool send_directly(Actions& actions);
   void continue_on_loop(const Actions& actions);
 
   std::shared_ptr<const GuardData> guard_;
-  std::shared_ptr<library::WatchedClaim> claim_;
+  std::shared_ptr<library::StoppableClaim> claim_;
   bool blocks_ = true;
   bool settled_ = false;
 };

@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 
+#include "library/backend.h"
 #include "library/guard_data.h"
+#include "library/receipt_value.h"
+#include "receipts/url.h"
 
 namespace onceguard {
 namespace library {
@@ -28,6 +31,18 @@ core::ClaimPolicy policy_of(const GuardSettings& settings) {
   require(mode == Mode::replay || settings.on_unknown == OnUnknown::reject, "on_unknown",
           "has a meaning only in mode replay; remove it, or change the mode");
   require(settings.reply_limit <= core::largest_reply, "reply_limit", "is too large; set at most 256MiB");
+  require(mode == Mode::replay || settings.receipts.empty(), "receipts",
+          "has a meaning only in mode replay; remove it, or change the mode");
+  require(settings.enforce || settings.receipts.empty(), "receipts",
+          "cannot go with enforce = false; remove one of them");
+  std::shared_ptr<const core::ReceiptPolicy> receipts;
+  try {
+    const std::size_t limit_in_hex = 2 * (settings.reply_limit + 1);
+    if (!settings.receipts.empty())
+      receipts = receipts::make_policy(settings.receipts, {}, limit_in_hex, 1, value_from_receipt);
+  } catch (const core::BadValue& error) {
+    require(false, "receipts", error.what());
+  }
   return {.mode = mode,
           .ttl = settings.ttl ? duration("ttl", *settings.ttl, milliseconds{1}) : core::default_ttl(mode),
           .lease = duration("lease", settings.lease, core::shortest_lease),
@@ -36,7 +51,8 @@ core::ClaimPolicy policy_of(const GuardSettings& settings) {
           .on_unknown = settings.on_unknown,
           .on_store_error = settings.on_store_error,
           .enforce = settings.enforce,
-          .release_on_exception = settings.release_on_exception};
+          .release_on_exception = settings.release_on_exception,
+          .receipts = std::move(receipts)};
 }
 
 Store checked(Store store) {
@@ -49,6 +65,7 @@ Store checked(Store store) {
 Guard::Guard(Store store, const GuardSettings& settings)
     : data_{std::make_shared<detail::GuardData>(detail::GuardData{
           .store = library::checked(std::move(store)), .settings = settings, .policy = library::policy_of(settings)})} {
+  data_->store->maintain_receipts(settings.name, data_->policy);
 }
 
 Result<Claim> Guard::claim(Call&& call) const {

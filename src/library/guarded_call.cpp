@@ -70,7 +70,7 @@ void GuardedCall::State::read_result() {
   } else {
     status.outcome = Outcome::unguarded;
     if (claim.refusal()) refuse(*claim.refusal());
-    handle.reset();
+    if (claim.refusal() || !claim.receipt()) handle.reset();
   }
 }
 
@@ -78,7 +78,7 @@ void GuardedCall::State::read_result() {
 void GuardedCall::State::check_leases() {
   for (const State* each = this; each != nullptr; each = each->outer) {
     if (!each->handle) continue;
-    library::WatchedClaim& claim = *each->handle->claim();
+    library::StoppableClaim& claim = *each->handle->claim();
     if (each->guard->policy.needs_store() && std::chrono::steady_clock::now() >= claim.safe_until()) {
       refuse(runtime::lease_lapsed());
       lapsed = true;
@@ -119,6 +119,18 @@ GuardedCall::GuardedCall(std::shared_ptr<const GuardData> guard, const Call& cal
   if (settings.mode == Mode::replay) state_->fingerprint = core::fingerprint_of(texts_of(call.fingerprint));
 }
 
+void GuardedCall::check_receipts(bool work_takes_claim) const {
+  const auto refuse = [](const State& call, std::string_view why) {
+    throw std::invalid_argument{fmt::format("guard '{}': receipts: {}", call.guard->settings.name, why)};
+  };
+  bool seen = false;
+  for (const State* each = state_.get(); each != nullptr; each = each->outer) {
+    if (!each->guard->policy.receipts) continue;
+    if (!work_takes_claim) refuse(*each, "the work cannot insert its receipt; give it a last parameter of type Claim&");
+    if (std::exchange(seen, true)) refuse(*each, "work has one receipt; remove the setting from all wrappers but one");
+  }
+}
+
 void GuardedCall::acquire(bool can_replay, Done done) {
   State& state = *state_;
   if (!can_replay && state.guard->policy.mode == Mode::replay) {
@@ -131,7 +143,10 @@ void GuardedCall::acquire(bool can_replay, Done done) {
     return;
   }
   state.handle = std::make_shared<ClaimHandle>(
-      state.guard, runtime::ClaimRequest{state.guard->policy, state.status.key_id, state.fingerprint});
+      state.guard, runtime::ClaimRequest{.policy = state.guard->policy,
+                                         .key = state.status.key_id,
+                                         .fingerprint = state.fingerprint,
+                                         .with_receipt = state.guard->policy.receipts != nullptr});
   state.handle->acquire(std::move(done));
 }
 
@@ -158,6 +173,10 @@ std::optional<Claim> GuardedCall::admit(const std::function<bool(std::string_vie
     return Claim{};
   }
   state.admitted = true;
+  for (const State* each = &state; each != nullptr && state.handle; each = each->outer) {
+    if (!each->handle) continue;
+    if (const auto& receipt = each->handle->claim()->machine().receipt()) state.handle->receipt = receipt->text();
+  }
   return Claim{state.handle};
 }
 

@@ -47,20 +47,31 @@ HeaderList list_of(const http::Headers& headers) {
 
 // A handler's request, whose caller may leave at any time. It holds no reference to its Store, so the loop's thread
 // never closes that.
-struct HandlerRequest : http::GuardedRequest {
+struct AdapterRequest : http::GuardedRequest {
   using GuardedRequest::GuardedRequest;
 
   void admit(runtime::Engine& engine, core::Task done) {
     claim(engine, [this, done = std::move(done)] {
       const bool may_run = !answer() && !cancelled && may_send();
-      if (const auto& own = answer()) {
-        reply = {own->status, list_of(own->headers), std::string{own->content()},
-                 own->has_length_for(request().method)};
-      } else if (may_run) {
-        reply.reset();
-      }
+      if (may_run) reply.reset();
+      copy_answer();
       may_run ? done() : finish({runtime::Progress::not_sent}, done);
     });
+  }
+
+  // With a receipt, the outcome is known only after its check.
+  void finish_and_log(const http::WorkResult& result, core::Task done) {
+    finish(result, [this, status = result.status, done = std::move(done)] {
+      if (has_receipt() && !answer()) on_reply_head(status, {});
+      copy_answer();
+      done();
+    });
+  }
+
+  void copy_answer() {
+    const std::optional<http::Reply>& own = answer();
+    if (own)
+      reply = {own->status, list_of(own->headers), std::string{own->content()}, own->has_length_for(request().method)};
   }
 
   void cancel(const core::Task& done) {
@@ -73,7 +84,7 @@ struct HandlerRequest : http::GuardedRequest {
   bool cancelled = false;
   // It stays 503 only if the store's thread fails half way.
   std::optional<HttpReply> reply = HttpReply{.status = 503, .body = ""};
-  std::shared_ptr<HandlerRequest> leaked;
+  std::shared_ptr<AdapterRequest> leaked;
 };
 
 }  // namespace
@@ -93,7 +104,7 @@ struct HttpCall::State : core::NonMovable {
   }
 
   std::shared_ptr<const HttpPolicy> policy;
-  std::shared_ptr<HandlerRequest> guarded;
+  std::shared_ptr<AdapterRequest> guarded;
   Phase phase = Phase::made;
   bool blocks = true;
   HeaderList headers;
@@ -103,10 +114,10 @@ HttpCall::State::~State() {
   try {
     if (phase == Phase::working) {
       guarded->on_reply_head(0, {});
-      run([](HandlerRequest& request, core::Task over) { request.finish({runtime::Progress::threw}, std::move(over)); },
+      run([](AdapterRequest& request, core::Task over) { request.finish({runtime::Progress::threw}, std::move(over)); },
           blocks ? Done{} : [] {});
     } else if (phase == Phase::claiming) {
-      run([](HandlerRequest& request, const core::Task& over) { request.cancel(over); }, [] {});
+      run([](AdapterRequest& request, const core::Task& over) { request.cancel(over); }, [] {});
     }
   } catch (const std::exception&) {
     // Out of memory. Only their loop may destroy the claims, so they are left to lapse after max_hold.
@@ -118,7 +129,7 @@ HttpCall::HttpCall(const Policy& policy, HttpRequest request) : state_{std::make
   const HttpPolicy& data = *policy.policy_;
   state_->policy = policy.policy_;
   if (!request.fields.empty()) request.body = multipart_body(request);
-  state_->guarded = std::make_shared<HandlerRequest>(data.rules,
+  state_->guarded = std::make_shared<AdapterRequest>(data.rules,
                                                      http::Request{.method = std::move(request.method),
                                                                    .target = std::move(request.target),
                                                                    .headers = headers_of(request.headers),
@@ -136,7 +147,7 @@ HttpCall::HttpCall(const Policy& policy, HttpRequest request) : state_{std::make
 void HttpCall::admit(Done done) {
   state_->phase = State::Phase::claiming;
   state_->blocks = !done;
-  state_->run([&engine = state_->policy->store->engine()](HandlerRequest& request,
+  state_->run([&engine = state_->policy->store->engine()](AdapterRequest& request,
                                                           core::Task over) { request.admit(engine, std::move(over)); },
               std::move(done));
 }
@@ -146,22 +157,23 @@ const std::optional<HttpReply>& HttpCall::answer() const { return state_->guarde
 HeaderList HttpCall::start_work() {
   HeaderList headers = std::move(state_->headers);
   std::erase_if(headers, [](const auto& header) { return http::is_onceguard_header(header.first); });
-  if (const runtime::ClaimMachine* claim = state_->guarded->innermost_claim()) {
-    headers.emplace_back("Onceguard-Fence", std::to_string(claim->fence()));
-    headers.emplace_back("Onceguard-Key", claim->key());
-  }
+  state_->guarded->add_claim_headers(
+      [&](std::string_view name, std::string_view value) { headers.emplace_back(name, value); });
   state_->phase = State::Phase::working;
   return headers;
 }
 
 HeaderList HttpCall::finish(HttpReply reply, Done done) {
-  HeaderList added = list_of(state_->guarded->on_reply_head(reply.status, {}));
+  AdapterRequest& guarded = *state_->guarded;
+  HeaderList added =
+      list_of(guarded.has_receipt() ? guarded.reply_headers({}) : guarded.on_reply_head(reply.status, {}));
   if (reply.body && reply.body->size() > state_->policy->limits.reply) reply.body.reset();
   state_->run(
       [status = reply.status, headers = headers_of(reply.headers), body = std::move(reply.body)](
-          HandlerRequest& request, core::Task over) {
-        request.finish({.progress = runtime::Progress::answered, .status = status, .headers = &headers, .body = body},
-                       std::move(over));
+          AdapterRequest& request, core::Task over) {
+        request.finish_and_log(
+            {.progress = runtime::Progress::answered, .status = status, .headers = &headers, .body = body},
+            std::move(over));
       },
       std::move(done));
   state_->phase = State::Phase::settled;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "config/load.h"
+#include "library/backend.h"
 #include "library/guard_data.h"
 #include "library/http_policy.h"
 
@@ -45,6 +47,7 @@ YAML::Node tree_of(const HttpGuard& guard) {
   set(tree, "mode", std::string{core::name_of(library::policy_of(guard.settings).mode)});
   set(tree, "message", guard.settings.message);
   set(tree, "match", guard.match.empty() ? std::vector<std::string>{"/**", "GET /**", "HEAD /**"} : guard.match);
+  set(tree, "receipts", guard.settings.receipts);
   set(tree, "except", guard.except);
   set(tree, "caller", guard.caller);
   set(tree, "key", guard.key);
@@ -58,6 +61,12 @@ YAML::Node tree_of(const HttpGuard& guard) {
   return tree;
 }
 
+std::size_t reply_limit_of(const PolicySettings& settings) {
+  std::size_t limit = core::largest_reply;
+  for (const HttpGuard& guard : settings.guards) limit = std::min(limit, guard.settings.reply_limit);
+  return limit;
+}
+
 YAML::Node tree_of(const PolicySettings& settings) {
   YAML::Node tree;
   for (const HttpGuard& guard : settings.guards) tree["guards"].push_back(tree_of(guard));
@@ -69,25 +78,27 @@ YAML::Node tree_of(const PolicySettings& settings) {
   if (!settings.jwt_secret.empty() || !settings.jwt_public_key.empty())
     tree["jwt"]["leeway"] = std::to_string(settings.jwt_leeway.count()) + "ms";
   tree["limits"]["body"] = settings.body_limit;
+  tree["limits"]["reply"] = std::max<std::size_t>(reply_limit_of(settings), 1);
   return tree;
 }
 
 config::Policy read(const PolicySettings& settings) {
   config::Policy policy = config::read_policy(tree_of(settings));
-  policy.limits.reply = core::largest_reply;
+  policy.limits.reply = reply_limit_of(settings);
   for (std::size_t i = 0; i < settings.guards.size(); ++i) {
     const GuardSettings& given = settings.guards[i].settings;
     http::Guard& guard = policy.rules.guards[i];
-    const core::Duration default_ttl = guard.policy.ttl;  // a token_route has its own
-    guard.policy = library::policy_of(given);
-    if (!given.ttl) guard.policy.ttl = default_ttl;
+    const core::ClaimPolicy from_tree = std::exchange(guard.policy, library::policy_of(given));
+    if (!given.ttl) guard.policy.ttl = from_tree.ttl;  // a token_route has its own default
+    guard.policy.receipts = from_tree.receipts;        // these hold HTTP replies, and not values
     guard.on_missing = given.on_missing;
-    policy.limits.reply = std::min(policy.limits.reply, given.reply_limit);
   }
   return policy;
 }
 
 std::shared_ptr<const detail::HttpPolicy> shared(Store store, config::Policy policy) {
+  for (const http::Guard& guard : policy.rules.guards)
+    library::checked(store)->maintain_receipts(guard.name, guard.policy);
   return std::make_shared<detail::HttpPolicy>(
       detail::HttpPolicy{.store = library::checked(std::move(store)),
                          .rules = std::make_shared<http::Rules>(std::move(policy.rules)),

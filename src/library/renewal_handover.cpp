@@ -2,7 +2,7 @@
 
 namespace onceguard::library {
 
-void RenewalHandover::add(WatchedClaim& claim) {
+void RenewalHandover::add(StoppableClaim& claim) {
   const core::Instant renewal = claim.machine().deadline().value();
   const std::scoped_lock lock{mutex_};
   if (renewal < due_) {
@@ -13,7 +13,7 @@ void RenewalHandover::add(WatchedClaim& claim) {
   claims_.push_back(&claim);
 }
 
-bool RenewalHandover::take_back(WatchedClaim& claim) {
+bool RenewalHandover::take_back(StoppableClaim& claim) {
   const std::scoped_lock lock{mutex_};
   const std::size_t position = claim.handover_position;
   if (position >= claims_.size() || claims_[position] != &claim) return false;

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <vector>
 
-#include "library/watched_claim.h"
+#include "library/stoppable_claim.h"
 
 namespace onceguard::library {
 
@@ -14,9 +14,9 @@ class RenewalHandover : core::NonMovable {
   explicit RenewalHandover(core::Loop& loop) : loop_{loop}, timer_{loop, [this] { hand_over(); }} {}
 
   // The claim must be given to take_back() before it is settled or destroyed.
-  void add(WatchedClaim& claim);
+  void add(StoppableClaim& claim);
   // False if the loop drives it.
-  bool take_back(WatchedClaim& claim);
+  bool take_back(StoppableClaim& claim);
 
  private:
   void wake_by(core::Instant moment);
@@ -24,7 +24,7 @@ class RenewalHandover : core::NonMovable {
 
   core::Loop& loop_;
   std::mutex mutex_;
-  std::vector<WatchedClaim*> claims_;
+  std::vector<StoppableClaim*> claims_;
   core::Instant due_ = core::Instant::max();
   core::Timer timer_;
 };

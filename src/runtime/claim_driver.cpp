@@ -34,6 +34,15 @@ void ClaimDriver::settle(const WorkReport& report, core::SharedBytes reply, core
   resume(machine_.settle(report, std::move(reply)), std::move(done));
 }
 
+void ClaimDriver::check_and_settle(WorkReport report, core::Task done) {
+  resume({}, std::move(done));  // the lease is renewed during the check
+  engine_.receipt_checker().check(machine_, check_for(report).value(),
+                                  [self = shared_from_this(), report](const Check& check) mutable {
+                                    report.finding = check.finding;
+                                    self->perform(self->machine_.settle(report, check.reply));
+                                  });
+}
+
 void ClaimDriver::when_idle(core::Task done) {
   if (!done_) {
     done();
@@ -64,6 +73,11 @@ void ClaimDriver::perform(const Actions& actions) {
   if (actions.retry_until) engine_.retry_queue().add(machine_.operation(), *actions.retry_until);
   update_queue(actions);
   if (actions.send) send();
+  if (actions.check) {
+    engine_.unknown_keys().check_now(machine_.policy(), machine_.key(),
+                                     [self] { self->perform(self->machine_.on_checked()); });
+  }
+  if (actions.check_later) engine_.unknown_keys().check_later(machine_.policy(), machine_.key());
   if (actions.finished) std::exchange(done_, nullptr)();
 }
 
@@ -81,8 +95,16 @@ void ClaimDriver::update_queue(const Actions& actions) {
   }
 }
 
+const core::Operation& ClaimDriver::next_operation(core::Owner new_owner) {
+  if (machine_.wants_receipt() && machine_.state() == ClaimMachine::State::claiming) {
+    const core::ClaimPolicy& policy = machine_.policy();
+    new_owner = core::with_receipt(new_owner, engine_.loop().wall_time() + policy.max_hold + policy.ttl);
+  }
+  return machine_.next_operation(engine_.loop().now(), new_owner);
+}
+
 void ClaimDriver::send() {
-  const core::Operation& operation = machine_.next_operation(engine_.loop().now(), engine_.new_owner());
+  const core::Operation& operation = next_operation(engine_.new_owner());
   if (operation.verb == core::Verb::renew) {
     engine_.store().send(operation, [weak = weak_from_this()](const core::Answer& answer) {
       const auto self = weak.lock();

@@ -41,17 +41,18 @@ Refusal refusal_for(core::Answer answer) {
 Refusal store_unavailable(std::string cause) { return refusal_for({.error = std::move(cause)}); }
 
 ClaimMachine::ClaimMachine(ClaimRequest request, core::Log& log, DecideFunction decide)
-    : policy_{request.policy},
+    : policy_{std::move(request.policy)},
       operation_{.key = std::move(request.key),
                  .mode = policy_.mode,
                  .lease = policy_.lease,
                  .ttl = policy_.ttl,
                  .fingerprint = request.fingerprint,
                  .legacy_fingerprint = request.legacy_fingerprint,
-                 .retry_unknown = policy_.on_unknown == OnUnknown::retry},
+                 .retry_unknown = policy_.on_unknown == OnUnknown::retry && !policy_.receipts},
       log_{log},
       decide_{decide},
-      kind_{request.kind} {}
+      kind_{request.kind},
+      wants_receipt_{request.with_receipt} {}
 
 Actions ClaimMachine::start(core::Instant now, bool others_wait) {
   ONCEGUARD_ASSERT(state_ == State::claiming);
@@ -92,6 +93,12 @@ Actions ClaimMachine::on_wake() {
   return state_ == State::waiting ? claim() : Actions{};
 }
 
+// With receipts, `on_unknown: retry` applies only to a key that its check could not settle.
+Actions ClaimMachine::on_checked() {
+  operation_.retry_unknown = policy_.on_unknown == OnUnknown::retry;
+  return claim();
+}
+
 std::optional<core::Instant> ClaimMachine::deadline() const {
   if (state_ == State::waiting) return stopped_ ? core::Instant{} : wait_end_;
   return state_ == State::held ? next_renewal_ : std::nullopt;
@@ -117,6 +124,13 @@ Actions ClaimMachine::claim() {
 Actions ClaimMachine::on_claim_answer(core::Answer answer) {
   if (answer.verdict == Verdict::acquired) return on_acquired(answer.fence);
   if (answer.verdict == Verdict::in_progress) return on_in_progress(answer.remaining);
+  if (answer.verdict == Verdict::unknown && policy_.receipts) {
+    if (std::exchange(checked_, true)) {
+      return refuse({.outcome = Outcome::unknown, .retry_after = retry_soon}, Queue::leave_and_wake_all);
+    }
+    state_ = State::checking;
+    return {.check = true};
+  }
   const std::optional<core::Instant> in_doubt_until = answer.in_doubt_until;
   Actions actions = refuse(refusal_for(std::move(answer)), Queue::leave_and_wake_all);
   // The claim may have been applied, or may yet be. Its work never starts, so its key has to be freed.
@@ -133,7 +147,7 @@ Actions ClaimMachine::on_acquired(std::uint64_t fence) {
     return settle({.progress = Progress::not_sent}, nullptr);  // it leaves its queue only once the key is free
   }
   fence_ = fence;
-  max_hold_end_ = sent_ + policy_.max_hold;
+  admit_work();
   operation_.verb = Verb::renew;
   Actions actions = extend_lease();
   actions.queue = Queue::leave;
@@ -155,10 +169,16 @@ Actions ClaimMachine::refuse(Refusal refusal, Queue queue) {
   state_ = State::ended;
   if (refusal.outcome == Outcome::store_unavailable && policy_.on_store_error == OnStoreError::pass) {
     warn(log_, "store_error_passed", key(), refusal.cause);
+    if (wants_receipt_) admit_work();
   } else {
     refusal_ = std::move(refusal);
   }
   return {.queue = queue, .finished = true};
+}
+
+void ClaimMachine::admit_work() {
+  max_hold_end_ = sent_ + policy_.max_hold;
+  if (wants_receipt_) receipt_.emplace(key(), operation_.owner, operation_.fingerprint);
 }
 
 Actions ClaimMachine::extend_lease() {
@@ -195,12 +215,13 @@ Actions ClaimMachine::settle(const WorkReport& report, core::SharedBytes reply) 
 Actions ClaimMachine::on_settlement_answer(const core::Answer& answer) {
   state_ = State::ended;
   warn_if_completion_lost(log_, operation_, answer);
+  const bool check_later = receipt_ && operation_.verb == Verb::abandon;
   if (answer.verdict != Verdict::error) {
     operation_.reply = nullptr;
-    return {.queue = Queue::leave, .finished = true};
+    return {.queue = Queue::leave, .check_later = check_later, .finished = true};
   }
   warn(log_, "settlement_delayed", key(), answer.error);
-  return {.queue = Queue::leave, .retry_until = core::Instant{}, .finished = true};
+  return {.queue = Queue::leave, .retry_until = core::Instant{}, .check_later = check_later, .finished = true};
 }
 
 }  // namespace onceguard::runtime

@@ -23,11 +23,12 @@ inline Refusal lease_lapsed() { return store_unavailable("the lease lapsed befor
 // The life of one claim, under every front. It takes events and returns actions, and has no thread, clock or socket.
 //
 //   claiming <-> waiting        while another holder has the key
+//   claiming <-> checking       once, if the key is unknown and the guard has receipts
 //   claiming  -> held -> settling -> ended
 //   claiming  -> ended          if it is refused
 class ClaimMachine {
  public:
-  enum class State : std::uint8_t { claiming, waiting, held, settling, ended };
+  enum class State : std::uint8_t { claiming, waiting, checking, held, settling, ended };
 
   // What the driver has to do after an event. It also keeps a timer at deadline().
   struct Actions {
@@ -38,6 +39,8 @@ class ClaimMachine {
     core::Duration holders_lease{};  // with `join`: what is left of it
     // Give operation() to the retry queue, which repeats it at least until this moment.
     std::optional<core::Instant> retry_until;
+    bool check = false;        // the unknown key's receipt, and then call on_checked()
+    bool check_later = false;  // this claim has left its key unknown
     bool lease_changed = false;
     bool finished = false;  // start() or settle() has its result
   };
@@ -50,6 +53,7 @@ class ClaimMachine {
   Actions on_renewal_answer(const core::Answer& answer, core::Instant now);
   // The key may have been settled.
   Actions on_wake();
+  Actions on_checked();
   Actions on_deadline(core::Instant now);
   // Ends a wait as `in_progress`, and rules out one that has not begun.
   void stop_waiting() { stopped_ = true; }
@@ -71,6 +75,9 @@ class ClaimMachine {
   [[nodiscard]] const std::optional<Refusal>& refusal() const { return refusal_; }
   // Zero unless the key was acquired for the work.
   [[nodiscard]] std::uint64_t fence() const { return fence_; }
+  [[nodiscard]] bool wants_receipt() const { return wants_receipt_; }
+  // Set once the work may run, also under `on_store_error: pass`.
+  [[nodiscard]] const std::optional<core::Receipt>& receipt() const { return receipt_; }
   [[nodiscard]] core::Instant max_hold_end() const { return max_hold_end_; }
   // The lease cannot have lapsed before this, as it is counted from when the last acknowledged message was sent.
   [[nodiscard]] core::Instant safe_until() const { return safe_until_; }
@@ -82,6 +89,7 @@ class ClaimMachine {
   Actions on_in_progress(core::Duration holders_lease);
   Actions on_settlement_answer(const core::Answer& answer);
   Actions refuse(Refusal refusal, Actions::Queue queue);
+  void admit_work();
   Actions extend_lease();
 
   core::ClaimPolicy policy_;
@@ -89,7 +97,9 @@ class ClaimMachine {
   core::Log& log_;
   DecideFunction decide_;
   KeyKind kind_;
+  bool wants_receipt_;
   State state_ = State::claiming;
+  bool checked_ = false;
   bool woken_while_claiming_ = false;
   bool stopped_ = false;
   bool release_if_stopped_ = false;
@@ -99,6 +109,7 @@ class ClaimMachine {
   core::Instant safe_until_;
   std::optional<core::Instant> next_renewal_;
   std::uint64_t fence_ = 0;
+  std::optional<core::Receipt> receipt_;
   std::optional<Refusal> refusal_;
 };
 

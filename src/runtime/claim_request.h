@@ -21,6 +21,7 @@ struct ClaimRequest {
   core::Digest fingerprint{};
   std::optional<core::Digest> legacy_fingerprint;
   KeyKind kind = KeyKind::current;
+  bool with_receipt = false;  // at most one claim of a request has one
 };
 
 }  // namespace onceguard::runtime

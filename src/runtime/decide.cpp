@@ -23,15 +23,47 @@ Outcome outcome_for(Failure failure, Outcome otherwise) {
   return failure == Failure::timed_out ? Outcome::upstream_timeout : otherwise;
 }
 
-}  // namespace
-
-Decision decide(const WorkReport& report, const core::ClaimPolicy& policy) {
+Decision decide_without_receipt(const WorkReport& report, const core::ClaimPolicy& policy) {
   switch (report.progress) {
     case Progress::not_sent: return {release, outcome_for(report.failure, Outcome::upstream_unreachable)};
     case Progress::partly_sent: return {release, outcome_for(report.failure, Outcome::unknown)};
     case Progress::maybe_sent: return {abandon, outcome_for(report.failure, Outcome::unknown)};
     case Progress::threw: return {verb_for_exception(policy), Outcome::executed};
     case Progress::answered: return {verb_for_answer(report, policy.mode), Outcome::executed};
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<core::ReceiptQuery> check_for(const WorkReport& report) {
+  if (report.progress == Progress::not_sent || report.progress == Progress::partly_sent) return std::nullopt;
+  if (report.progress != Progress::answered || report.status >= 500) return core::ReceiptQuery::find_or_void;
+  // A service may report a failed INSERT as any refusal.
+  const bool refuses = report.status >= 400 || report.status_in_release_on || report.content_in_release_on;
+  return refuses ? std::optional{core::ReceiptQuery::find} : std::nullopt;
+}
+
+Finding for_other_guards(Finding finding) {
+  if (finding == Finding::no_answer || finding == Finding::absent) return Finding::unchecked;
+  // Another claim's receipt keeps this work from committing.
+  return finding == Finding::earlier_receipt || finding == Finding::other_request ? Finding::voided : finding;
+}
+
+Decision decide(const WorkReport& report, const core::ClaimPolicy& policy) {
+  const Decision plain = decide_without_receipt(report, policy);
+  // A receipt shows whether the work has committed. A lock needs to know whether it has stopped.
+  if (report.finding == Finding::unchecked || policy.mode == Mode::lock) return plain;
+  const bool refused = check_for(report) == core::ReceiptQuery::find;
+  switch (report.finding) {
+    case Finding::unchecked:
+    case Finding::absent:
+    case Finding::no_answer: return refused ? plain : Decision{abandon, plain.outcome};
+    case Finding::voided:
+      return {release, report.progress == Progress::maybe_sent ? Outcome::not_done : Outcome::executed};
+    case Finding::own_receipt: return {complete, refused ? Outcome::executed : Outcome::replayed};
+    case Finding::earlier_receipt: return {complete, Outcome::replayed};
+    case Finding::other_request: return {release, Outcome::mismatch};
   }
   return {};
 }

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/claim_policy.h"
-#include "core/operation.h"
+#include "core/receipt_databases.h"
 
 namespace onceguard::runtime {
 
@@ -19,6 +20,17 @@ enum class Progress : std::uint8_t {
 // Why there is no answer.
 enum class Failure : std::uint8_t { none, overloaded, connection_failed, timed_out };
 
+// What a check of the receipt showed.
+enum class Finding : std::uint8_t {
+  unchecked,
+  no_answer,
+  absent,  // the key has no receipt yet
+  voided,  // it has none, and this claim's can no longer be inserted
+  own_receipt,
+  earlier_receipt,  // of an earlier claim for the same request
+  other_request,    // a receipt with another fingerprint
+};
+
 // What a front saw of the work. It holds facts only.
 struct WorkReport {
   Progress progress = Progress::not_sent;
@@ -26,6 +38,7 @@ struct WorkReport {
   unsigned status = 0;  // of an HTTP reply
   bool status_in_release_on = false;
   bool content_in_release_on = false;  // the reply's headers or body, or a function's value
+  Finding finding = Finding::unchecked;
 };
 
 struct Decision {
@@ -34,6 +47,12 @@ struct Decision {
 
   bool operator==(const Decision&) const = default;
 };
+
+// For a claim with a receipt: the check whose finding belongs in its report, if there is one.
+std::optional<core::ReceiptQuery> check_for(const WorkReport& report);
+
+// What a finding means for the other guards of the same work, which have no receipt.
+Finding for_other_guards(Finding finding);
 
 // "Did it run?" Every claim is settled by this function. It frees a key only on proof that the work was not done.
 Decision decide(const WorkReport& report, const core::ClaimPolicy& policy);

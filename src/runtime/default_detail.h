@@ -23,6 +23,7 @@ constexpr std::string_view default_detail(Outcome outcome) {
     case Outcome::overloaded: return "Too many requests are being held, so nothing was done. Try again shortly.";
     case Outcome::upstream_unreachable: return "The service cannot be reached, so nothing was done.";
     case Outcome::upstream_timeout: return "The service did not answer in time. The work may still be running.";
+    case Outcome::not_done: return "The service broke off, and the work was not done. Try again with the same key.";
     case Outcome::executed:
     case Outcome::unguarded:
     case Outcome::replayed: break;

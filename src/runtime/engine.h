@@ -7,6 +7,7 @@
 #include "runtime/claim_coalescer.h"
 #include "runtime/decide.h"
 #include "runtime/retry_queue.h"
+#include "runtime/unknown_keys.h"
 #include "runtime/wait_queues.h"
 
 namespace onceguard::runtime {
@@ -22,7 +23,7 @@ class Engine : core::NonMovable {
   // `first_owner` must be random: the owner tokens of this engine count up from it.
   // Only the simulation passes another `decider`, to show that it notices a wrong one.
   Engine(core::Loop& loop, std::unique_ptr<core::StoreSession> store, core::Log& log, const core::Owner& first_owner,
-         DecideFunction decider = decide)
+         core::ReceiptDatabases* receipt_databases = nullptr, DecideFunction decider = decide)
       : loop_{loop},
         store_{std::move(store)},
         log_{log},
@@ -30,6 +31,8 @@ class Engine : core::NonMovable {
         coalescer_{*store_},
         retry_queue_{loop, *store_, log, {}},
         wait_queues_{loop, *store_},
+        receipt_checker_{loop, log, receipt_databases},
+        unknown_keys_{loop, *store_, receipt_checker_, decider},
         owner_{first_owner} {}
 
   core::Loop& loop() { return loop_; }
@@ -39,6 +42,8 @@ class Engine : core::NonMovable {
   ClaimCoalescer& coalescer() { return coalescer_; }
   RetryQueue& retry_queue() { return retry_queue_; }
   WaitQueues& wait_queues() { return wait_queues_; }
+  ReceiptChecker& receipt_checker() { return receipt_checker_; }
+  UnknownKeys& unknown_keys() { return unknown_keys_; }
 
   core::Owner new_owner() { return owner_ = nth_owner(owner_, 1); }
 
@@ -53,6 +58,8 @@ class Engine : core::NonMovable {
   ClaimCoalescer coalescer_;
   RetryQueue retry_queue_;
   WaitQueues wait_queues_;
+  ReceiptChecker receipt_checker_;
+  UnknownKeys unknown_keys_;
   core::Owner owner_;
   std::size_t held_claims_ = 0;
 };

@@ -4,42 +4,20 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "core/text.h"
+#include "stores/url_parts.h"
 
 namespace onceguard::stores {
 namespace {
 
 using core::BadValue;
 using Form = RedisUrl::Form;
-using Options = std::map<std::string, std::string>;
 using Path = std::filesystem::path;
 
 constexpr std::array<std::string_view, 3> form_suffixes{"", "+sentinel", "+cluster"};
 constexpr std::uint16_t redis_port = 6379;
 constexpr std::uint16_t sentinel_port = 26379;
-
-std::string decode(std::string_view text) {
-  auto decoded = core::percent_decode(text);
-  if (!decoded.well_formed) throw BadValue{"a '%' in the URL begins no escape; write it as %25"};
-  return std::move(decoded.text);
-}
-
-Options parse_options(std::string_view query) {
-  Options options;
-  while (!query.empty()) {
-    std::string_view value = core::take_until(query, '&');
-    // It is not quoted, as it may be the rest of a password.
-    if (value.find('=') == std::string_view::npos)
-      throw BadValue{"an option has no value; write NAME=VALUE, and an '&' in one as %26"};
-    const std::string name = core::lower(core::take_until(value, '='));
-    if (!options.emplace(name, decode(value)).second) {
-      throw BadValue{fmt::format("the option '{}' is given twice; keep one", name)};
-    }
-  }
-  return options;
-}
 
 template <class Parse>
 auto parse_option(std::string_view name, std::string_view value, Parse parse) {
@@ -52,7 +30,7 @@ auto parse_option(std::string_view name, std::string_view value, Parse parse) {
 
 MemoryUrl parse_memory(std::string_view query) {
   MemoryUrl url;
-  for (const auto& [name, value] : parse_options(query)) {
+  for (const auto& [name, value] : parse_url_options(query)) {
     if (name != "max") throw BadValue{fmt::format("'{}' is not an option of the memory store; it has only max", name)};
     url.max_bytes = parse_option(name, value, core::parse_size);
   }
@@ -76,7 +54,7 @@ std::uint64_t parse_replicas(std::string_view text) {
 }
 
 void parse_redis_options(std::string_view query, const Path& folder, RedisUrl& url) {
-  for (const auto& [name, value] : parse_options(query)) {
+  for (const auto& [name, value] : parse_url_options(query)) {
     if (name == "prefix") {
       url.prefix = value;
     } else if (name == "timeout") {
@@ -97,22 +75,13 @@ void parse_redis_options(std::string_view query, const Path& folder, RedisUrl& u
   }
 }
 
-void take_credentials(std::string_view& rest, RedisUrl& url) {
-  const std::size_t at = rest.rfind('@');
-  if (at == std::string_view::npos) return;
-  std::string_view credentials = rest.substr(0, at);
-  rest.remove_prefix(at + 1);
-  if (credentials.find_first_of("/?") != std::string_view::npos) {
-    throw BadValue{
-        "the URL has '/' or '?' before an '@'; percent-encode them in a password (%2F, %3F), and '@' in an option "
-        "(%40)"};
-  }
+void read_credentials(std::string_view credentials, RedisUrl& url) {
   // Redis clients disagree on whether a lone word is the user or the password.
   if (credentials.find(':') == std::string_view::npos) {
     throw BadValue{"there is no ':' before the '@'; write USER:PASSWORD@, or :PASSWORD@ for the default user"};
   }
-  url.user = decode(core::take_until(credentials, ':'));
-  url.password = decode(credentials);
+  url.user = decode_url_part(core::take_until(credentials, ':'));
+  url.password = decode_url_part(credentials);
 }
 
 void parse_path(std::string_view path, RedisUrl& url) {
@@ -130,7 +99,7 @@ void parse_path(std::string_view path, RedisUrl& url) {
 
 RedisUrl parse_redis(std::string_view rest, Form form, bool secure, const Path& folder) {
   RedisUrl url{.form = form, .tls = secure ? net::trust_system() : nullptr};
-  take_credentials(rest, url);
+  if (const auto credentials = take_credentials(rest)) read_credentials(*credentials, url);
   std::string_view path = core::take_until(rest, '?');
   std::string_view hosts = core::take_until(path, '/');
   do {

@@ -78,7 +78,7 @@ def test_a_reply_that_breaks_off_after_its_head_has_one_outcome(harness, upstrea
 
 
 def test_promtool_accepts_the_metrics_and_the_alert_rules(harness):
-    text = harness.gateway_with_admin(guard("lock")).admin("GET /metrics").body.decode()
+    text = harness.gateway_with_admin(guard("replay", receipts="sqlite:shop.db")).admin("GET /metrics").body.decode()
     rules = ROOT / "packaging/alerts.yaml"
     for command in [["check", "metrics"], ["check", "rules", rules]]:
         result = subprocess.run(["promtool", *command], input=text, capture_output=True, text=True)

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from databases import Sqlite
 from processes import BUILD, Gateway
 from waiting import TIMEOUT, unused_port
 from wire import reply
@@ -23,6 +24,17 @@ def test_an_annotations_example_in_separate_processes(redis_url, name):
         assert "first: executed" in first.communicate("\n", TIMEOUT)[0]
     assert first.returncode == 0
     assert "afterwards" in play("afterwards")
+
+
+@pytest.mark.parametrize("moment, outcome", [("before", "executed"), ("after", "replayed")])
+def test_a_consumer_that_is_killed_applies_its_event_once(harness, redis_url, moment, outcome):
+    database = Sqlite(harness)
+    database.create_receipts()
+    database.script("CREATE TABLE bookings (event TEXT)")
+    command = [BUILD / "bin/consumer", redis_url, database.file, "event-1"]
+    assert subprocess.run([*command, moment], timeout=TIMEOUT).returncode == -9
+    assert subprocess.check_output(command, text=True, timeout=TIMEOUT) == f"{outcome}: 1\n"
+    assert database.count("bookings") == 1
 
 
 def upload(boundary):

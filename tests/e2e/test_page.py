@@ -4,8 +4,10 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
+from databases import Sqlite
 from harness import guard
 from processes import ADMIN_TOKEN
+from receipt_service import ReceiptService, pay
 from waiting import eventually
 from wire import reply
 
@@ -73,3 +75,17 @@ def test_keys_are_mended_by_keyboard_on_a_phone_and_only_after_a_confirmation(ga
     eventually(lambda: text(browser, "#note") == f"Resolved, with: {MARKUP}")
     assert gateway.call(key=second).body.decode() == MARKUP
     assert (browser.title, browser.find_elements(By.TAG_NAME, "img")) == ("Onceguard", [])
+
+
+def test_it_shows_checks_by_result_and_missing_receipts(harness, browser):
+    service = ReceiptService(harness, Sqlite(harness))
+    gateway = service.gateway()
+    pay(gateway, "201", key="without")
+    pay(gateway, "reset", key="lost")
+    browser.get(f"http://127.0.0.1:{gateway.admin_port}/")
+    eventually(lambda: "Receipts missing\n1" in text(browser, "#receipts"))
+    assert "Checks: voided\n1" in text(browser, "#receipts")
+    assert "no_table" not in text(browser, "#receipts")
+    service.database.script("DROP TABLE onceguard_receipts")
+    pay(gateway, "reset")
+    eventually(lambda: "no_table" in text(browser, "#receipts"))

@@ -63,6 +63,65 @@ TEST(Decide, FollowsTheTable) {
   }
 }
 
+TEST(Decide, ChecksAReceiptAfterDoubtAndAfterARefusal) {
+  using enum core::ReceiptQuery;
+  for (const WorkReport& report :
+       {WorkReport{not_sent}, WorkReport{partly_sent}, answer(0), answer(201), answer(307)}) {
+    EXPECT_EQ(check_for(report), std::nullopt) << report.status;
+  }
+  for (const WorkReport& report : {answer(400), answer(499, true), answer(302, true), answer(200, false, true)}) {
+    EXPECT_EQ(check_for(report), find) << report.status;
+  }
+  for (const WorkReport& report : {WorkReport{maybe_sent}, WorkReport{threw}, answer(500), answer(503, true)}) {
+    EXPECT_EQ(check_for(report), find_or_void) << report.status;
+  }
+}
+
+TEST(Decide, FollowsTheTableWithReceipts) {
+  using enum Finding;
+  using enum Outcome;
+  const std::vector<std::tuple<WorkReport, Finding, core::Verb, Outcome>> table{
+      {answer(409, true), own_receipt, complete, executed},
+      {answer(409, true), earlier_receipt, complete, replayed},
+      {answer(200, false, true), earlier_receipt, complete, replayed},
+      {answer(409, true), other_request, release, mismatch},
+      {answer(409, true), absent, release, executed},
+      {answer(409, true), no_answer, release, executed},
+      {answer(402), absent, complete, executed},
+      {answer(402), no_answer, complete, executed},
+      {answer(500), own_receipt, complete, replayed},
+      {answer(500), earlier_receipt, complete, replayed},
+      {answer(500), other_request, release, mismatch},
+      {answer(504), voided, release, executed},
+      {answer(500), no_answer, abandon, executed},
+      {answer(500, true), no_answer, abandon, executed},
+      {{maybe_sent}, own_receipt, complete, replayed},
+      {{maybe_sent}, voided, release, not_done},
+      {{maybe_sent}, no_answer, abandon, unknown},
+      {{maybe_sent}, absent, abandon, unknown},
+      {{threw}, voided, release, executed},
+      {{threw}, no_answer, abandon, executed},
+  };
+  for (auto [report, finding, verb, outcome] : table) {
+    SCOPED_TRACE(::testing::Message() << report.status << ", finding " << static_cast<int>(finding));
+    const Decision for_lock = decide(report, {.mode = Mode::lock});
+    report.finding = finding;
+    const Decision decision = decide(report, {.mode = Mode::replay, .release_on_exception = true});
+    EXPECT_EQ(decision.verb, verb);
+    EXPECT_EQ(to_string(decision.outcome), to_string(outcome));
+    EXPECT_EQ(decide(report, {.mode = Mode::lock}), for_lock);
+  }
+}
+
+TEST(Decide, LeavesAnotherGuardsKeyAloneUnlessTheReceiptProvesSomething) {
+  for (const Finding finding : {Finding::absent, Finding::no_answer})
+    EXPECT_EQ(for_other_guards(finding), Finding::unchecked);
+  for (const Finding finding : {Finding::voided, Finding::earlier_receipt, Finding::other_request}) {
+    EXPECT_EQ(decide({.progress = maybe_sent, .finding = for_other_guards(finding)}, {.mode = Mode::window}).verb,
+              release);
+  }
+}
+
 TEST(Decide, FreesAKeyAfterAnExceptionOnlyIfTheGuardSaysSo) {
   for (const Mode mode : {Mode::window, Mode::replay}) {
     EXPECT_EQ(decide({threw}, {.mode = mode, .release_on_exception = true}).verb, release);

@@ -46,8 +46,9 @@ Process::Process(World& world, std::size_t number)
     : world_{world},
       number_{number},
       loop_{world.loop.now()},
-      engine_{loop_, std::make_unique<Session>(world, loop_, number), *this, first_owner(number),
-              decide_with(world.bug)} {}
+      engine_{loop_,   std::make_unique<Session>(world, loop_, number),
+              *this,   first_owner(number),
+              nullptr, decide_with(world.bug)} {}
 
 void Process::write(const core::LogLine& line) {
   if (line.level <= Level::warn) world_.checker.count("warnings");

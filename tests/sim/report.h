@@ -17,6 +17,9 @@ inline constexpr std::string_view settled = "5: a key is settled before the call
 inline constexpr std::string_view fences = "6: fences rise";
 inline constexpr std::string_view expiry = "7: every key expires";
 inline constexpr std::string_view order = "8: all guards apply, in order, and are settled in reverse";
+inline constexpr std::string_view one_commit = "receipts: one transaction commits for each key";
+inline constexpr std::string_view not_done_is_final = "receipts: work that was called not done never commits";
+inline constexpr std::string_view true_reply = "receipts: a success is the reply of the work that committed";
 inline constexpr std::string_view never_stuck = "nothing is stuck";
 }  // namespace rule
 

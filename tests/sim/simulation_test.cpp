@@ -58,11 +58,14 @@ TEST(Simulation, ASeedRepeatsItself) {
 
 // The same seed passes without the plant, so it is the plant that was caught.
 void expect_caught(PlantedBug plant, std::string_view rule) {
+  const auto run = [&](std::uint64_t seed, PlantedBug bug) {
+    return plant >= PlantedBug::no_void ? simulate_receipts(seed, bug) : simulate(seed, bug);
+  };
   for (std::uint64_t seed = 0; seed < usual_seeds; ++seed) {
-    const Report report = simulate(seed, plant);
+    const Report report = run(seed, plant);
     if (report.broken != rule) continue;
     fmt::print("caught by seed {}: {}\n", seed, report.detail);
-    EXPECT_EQ(simulate(seed).broken, "");
+    EXPECT_EQ(run(seed, PlantedBug::none).broken, "");
     return;
   }
   ADD_FAILURE() << "no seed breaks " << rule;
@@ -87,6 +90,24 @@ TEST(Simulation, CatchesAWrongRowOfTheDecisionTable) {
 }
 
 TEST(Simulation, CatchesALateClaimThatIsNotShutOut) { expect_caught(PlantedBug::late_claim_let_in, rule::left_free); }
+
+TEST(Simulation, CommitsEachPaymentOnceWithReceipts) {
+  const std::uint64_t seeds = setting("ONCEGUARD_SIM_SEEDS").value_or(usual_seeds / 4);
+  decltype(Report::counts) totals;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const Report report = simulate_receipts(seed);
+    ASSERT_EQ(report.broken, "") << "seed " << seed << ": " << report.detail;
+    for (const auto& [what, count] : report.counts) totals[what] += count;
+  }
+  for (const char* what :
+       {"not_done", "check_found", "check_voided", "check_absent", "check_timeout", "check_unreachable"}) {
+    EXPECT_GE(totals[what], seeds / 100) << what;
+  }
+}
+
+TEST(Simulation, CatchesACheckThatDoesNotVoid) { expect_caught(PlantedBug::no_void, rule::not_done_is_final); }
+
+TEST(Simulation, CatchesReceiptsThatAreSweptTooEarly) { expect_caught(PlantedBug::swept_too_early, rule::one_commit); }
 
 }  // namespace
 }  // namespace onceguard::sim

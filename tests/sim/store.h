@@ -21,6 +21,9 @@ enum class PlantedBug : std::uint8_t {
   frees_after_503,
   frees_after_broken_connection,
   holds_unsent_work,
+  // These are in the database of receipts.
+  no_void,
+  swept_too_early,
 };
 
 // The real transitions over a plain map, on a clock of its own.
@@ -33,6 +36,8 @@ class Store : core::NonMovable {
   static core::StoreTime time_at(core::Instant moment);
 
   void receive(core::Operation operation, const Handler& handler);
+
+  void wipe() { records_.clear(); }
 
   // Null for a key that is absent or has expired.
   [[nodiscard]] const core::Record* find(const std::string& key) const;

@@ -36,6 +36,7 @@ TEST_P(Contract, InspectingShowsAKeyAndChangesNothing) {
   const core::Snapshot seen = *ask(look).snapshot;
   EXPECT_EQ(std::tuple(seen.mode, seen.state, seen.owner, seen.fence),
             std::tuple(Mode::replay, core::State::running, first.owner, fence));
+  EXPECT_EQ(seen.fingerprint, first.fingerprint);
   EXPECT_EQ(seen.expires - seen.began, first.lease + first.ttl);
   EXPECT_EQ(verdict(then(first, complete)), ok);
   EXPECT_EQ(ask(look).snapshot->state, core::State::done);

@@ -100,9 +100,9 @@ std::string hex_of(const std::optional<core::Record>& record) {
 std::string describe(const Effects& effects) {
   const core::Answer& answer = effects.answer;
   const core::Snapshot seen = answer.snapshot ? *answer.snapshot : core::Snapshot{};
-  return fmt::format("seen={},{},{},{},{},{} ", static_cast<int>(seen.mode), static_cast<int>(seen.state),
+  return fmt::format("seen={},{},{},{},{},{},{} ", static_cast<int>(seen.mode), static_cast<int>(seen.state),
                      core::to_hex(core::view_of(seen.owner)), seen.fence, seen.began.time_since_epoch().count(),
-                     seen.expires.time_since_epoch().count()) +
+                     seen.expires.time_since_epoch().count(), core::to_hex(core::view_of(seen.fingerprint))) +
          fmt::format("{} fence={} remaining={} reply={} record={} expiry={} announced={}",
                      ::testing::PrintToString(answer.verdict), answer.fence, answer.remaining.count(),
                      answer.reply ? core::to_hex(*answer.reply) : "none", effects.record, effects.expiry,

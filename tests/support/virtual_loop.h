@@ -13,6 +13,7 @@ class VirtualLoop final : public core::Loop {
   explicit VirtualLoop(core::Instant start = core::Instant{std::chrono::hours{1}}) : now_{start} {}
 
   [[nodiscard]] core::Instant now() const override { return now_; }
+  [[nodiscard]] core::WallTime wall_time() const override { return core::WallTime{now_.time_since_epoch()}; }
   void post(core::Task task) override { after({}, std::move(task)); }
   void after(core::Duration delay, core::Task task) { posted_.emplace(now_ + delay, std::move(task)); }
 

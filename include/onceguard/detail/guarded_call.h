@@ -22,6 +22,9 @@ class ONCEGUARD_API GuardedCall {
   // `outer` is the call of the wrapper around this one. Its lease counts too, and its stop token fires this one's.
   GuardedCall(std::shared_ptr<const GuardData> guard, const Call& call, const GuardedCall* outer = nullptr);
 
+  // Throws std::invalid_argument unless the work can insert the receipt of this call and those around it.
+  void check_receipts(bool work_takes_claim) const;
+
   // Claims the key. With `done`, neither this nor the claim's settlement blocks.
   void acquire(bool can_replay, Done done = {});
 

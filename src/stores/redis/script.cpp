@@ -20,8 +20,10 @@ bool can_answer(core::Verb verb, Verdict verdict) {
 
 std::shared_ptr<const core::Snapshot> unpack_snapshot(std::string_view packed) {
   constexpr std::size_t numbers_at = 18;
-  if (packed.size() != numbers_at + 24 || packed.substr(0, 2).find_first_not_of("\1\2\3") != std::string_view::npos)
-    return nullptr;
+  constexpr std::size_t fingerprint_at = numbers_at + 24;
+  const bool is_replay = packed.starts_with(static_cast<char>(Mode::replay));
+  if (packed.size() != fingerprint_at + (is_replay ? sizeof(core::Digest) : 0)) return nullptr;
+  if (packed.substr(0, 2).find_first_not_of("\1\2\3") != std::string_view::npos) return nullptr;
   const auto number = [&](std::size_t index) {
     return core::from_big_endian(packed.substr(numbers_at + 8 * index, 8)) % exact_in_lua;
   };
@@ -31,6 +33,7 @@ std::shared_ptr<const core::Snapshot> unpack_snapshot(std::string_view packed) {
                           .began = core::StoreTime{core::Duration{number(1)}},
                           .expires = core::StoreTime{core::Duration{number(2)}}};
   packed.copy(snapshot.owner.data(), snapshot.owner.size(), 2);
+  packed.copy(snapshot.fingerprint.data(), snapshot.fingerprint.size(), fingerprint_at);
   return std::make_shared<core::Snapshot>(snapshot);
 }
 

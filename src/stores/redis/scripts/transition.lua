@@ -1,4 +1,4 @@
--- The twin of core/transition.cpp. docs/formats.md describes the record.
+-- The same rule as core/transition.cpp. docs/formats.md describes the record.
 -- KEYS[1]: the key. ARGV[1]: the packed operation. ARGV[2]: a claim's fingerprint, or a completion's reply.
 -- ARGV[3]: a claim's legacy fingerprint, if it has one.
 -- Returns the verdict, the time, one number (a fence or a time left) and then a replayed reply or a snapshot.
@@ -43,7 +43,7 @@ if verb == CLAIM then
     if stored and state == RUNNING and owner == claimant then return pack(ANSWER, ACQUIRED, now, fence) end
     if replay then
         local first = stored:sub(HEAD_SIZE + 1, FINGERPRINT_END)
-        if first ~= payload and (first ~= ARGV[3] or owner:sub(13) == 'OG02') then
+        if first ~= payload and (first ~= ARGV[3] or owner:sub(13) == 'OG02' or owner:sub(13) == 'OGR1') then
             return pack(ANSWER, MISMATCH, now, 0)
         end
     end
@@ -66,7 +66,8 @@ else
     if not stored then return pack(ANSWER, LOST, now, 0) end
     local seen_state = state == RUNNING and now >= lease_end and UNKNOWN or state
     if verb == INSPECT then
-        return pack(ANSWER, OK, now, 0) .. pack('>BBc16I8I8I8', mode, seen_state, owner, fence, began, expires)
+        return pack(ANSWER, OK, now, 0) .. pack('>BBc16I8I8I8', mode, seen_state, owner, fence, began, expires) ..
+            stored:sub(HEAD_SIZE + 1, FINGERPRINT_END)
     end
     if owner ~= claimant or verb == RENEW and state ~= RUNNING or
         verb == RESOLVE and (mode ~= REPLAY or seen_state ~= UNKNOWN) then

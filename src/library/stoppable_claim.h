@@ -9,9 +9,9 @@
 namespace onceguard::library {
 
 // A claim with a stop token. It holds no reference to its Store, so the loop's thread never closes that.
-class WatchedClaim final : public runtime::ClaimDriver {
+class StoppableClaim final : public runtime::ClaimDriver {
  public:
-  WatchedClaim(runtime::Engine& engine, runtime::ClaimRequest request, Watchdog& watchdog)
+  StoppableClaim(runtime::Engine& engine, runtime::ClaimRequest request, Watchdog& watchdog)
       : ClaimDriver{engine, std::move(request)}, alarm_{watchdog} {
     on_lease_change = [this] { update_alarm(); };
   }
@@ -20,8 +20,8 @@ class WatchedClaim final : public runtime::ClaimDriver {
   [[nodiscard]] core::Instant safe_until() const { return safe_until_.load(std::memory_order_relaxed); }
   std::stop_source stop_source() { return alarm_.source(); }
 
-  std::size_t handover_position = 0;     // for RenewalHandover
-  std::shared_ptr<WatchedClaim> leaked;  // itself, if it could not be settled for lack of memory
+  std::size_t handover_position = 0;       // for RenewalHandover
+  std::shared_ptr<StoppableClaim> leaked;  // itself, if it could not be settled for lack of memory
 
  private:
   // The token fires with a sixth of the lease left, which gives the work time to stop.

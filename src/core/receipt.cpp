@@ -1,0 +1,50 @@
+#include "core/receipt.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+
+namespace onceguard::core {
+namespace {
+
+constexpr std::string_view format = "R1";
+constexpr std::size_t expiry_position = 8;  // in an owner
+constexpr std::size_t expiry_size = 4;
+
+std::string short_hex(const Digest& digest) { return to_hex(view_of(digest).substr(0, Receipt::digest_size / 2)); }
+
+}  // namespace
+
+Owner with_receipt(Owner owner, WallTime expiry) {
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(expiry).time_since_epoch().count();
+  const auto packed = to_big_endian<expiry_size>(static_cast<std::uint64_t>(seconds));
+  std::ranges::copy(receipt_owner_suffix, std::ranges::copy(packed, owner.begin() + expiry_position).out);
+  return owner;
+}
+
+std::optional<std::chrono::sys_seconds> receipt_expiry(const Owner& owner) {
+  if (!view_of(owner).ends_with(receipt_owner_suffix)) return std::nullopt;
+  return std::chrono::sys_seconds{
+      std::chrono::seconds{from_big_endian(view_of(owner).substr(expiry_position, expiry_size))}};
+}
+
+Receipt::Receipt(std::string_view key_id, const Owner& owner, const Digest& fingerprint)
+    : expiry_{receipt_expiry(owner).value()} {
+  text_ = sweep_bound(expiry_) + short_hex(sha256(key_id)) + to_hex(view_of(owner)) + short_hex(fingerprint);
+}
+
+std::string Receipt::sweep_bound(std::chrono::sys_seconds moment) {
+  return fmt::format("{}{:010}", format, moment.time_since_epoch().count());
+}
+
+std::string_view Receipt::key_digest() const {
+  return std::string_view{text_}.substr(key_digest_position, digest_size);
+}
+
+bool Receipt::has_fingerprint_of(std::string_view other_text) const {
+  return other_text.ends_with(std::string_view{text_}.substr(text_.size() - digest_size));
+}
+
+}  // namespace onceguard::core

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "runtime/engine.h"
+#include "stores/session.h"
+
+namespace onceguard::receipts {
+
+class KeyScanner;
+class Sweeper;
+
+// The guards that have receipts, by name.
+using Guards = std::map<std::string, core::ClaimPolicy>;
+
+// A process's background work for receipts: a KeyScanner for each guard, and a Sweeper for each database.
+class Maintenance : core::NonMovable {
+ public:
+  // `session` is the one behind the engine's store.
+  Maintenance(runtime::Engine& engine, stores::Session& session, core::ReceiptDatabases& databases)
+      : engine_{engine}, session_{session}, databases_{databases} {}
+
+  [[nodiscard]] const Guards& guards() const { return guards_; }
+  // Work for a guard or a database that stays goes on where it is.
+  void use(Guards guards);
+
+ private:
+  runtime::Engine& engine_;
+  stores::Session& session_;
+  core::ReceiptDatabases& databases_;
+  Guards guards_;
+  std::map<std::string, std::shared_ptr<KeyScanner>> scanners_;
+  std::map<std::pair<std::string, std::filesystem::path>, std::shared_ptr<Sweeper>> sweepers_;
+};
+
+}  // namespace onceguard::receipts

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "receipts/source.h"
+
+// Both throw core::BadValue, whose message never repeats a password. Neither uses the network.
+namespace onceguard::receipts {
+
+// Chooses the driver by the URL's scheme.
+Connector connector_for(std::string_view url, const std::filesystem::path& folder);
+
+// `patterns` is how many of them the guard has.
+std::shared_ptr<const core::ReceiptPolicy> make_policy(std::string_view url, const std::filesystem::path& folder,
+                                                       std::size_t reply_limit, std::size_t patterns,
+                                                       decltype(core::ReceiptPolicy::to_reply) to_reply);
+
+}  // namespace onceguard::receipts

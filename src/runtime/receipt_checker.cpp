@@ -1,0 +1,99 @@
+#include "runtime/receipt_checker.h"
+
+#include <utility>
+
+#include "core/assert.h"
+#include "runtime/key_log.h"
+
+namespace onceguard::runtime {
+namespace {
+
+using core::CheckResult;
+using core::ReceiptQuery;
+
+constexpr std::uint64_t successes_per_audit = 100;
+// Some frameworks commit after they have sent their reply.
+constexpr core::Duration second_audit_delay = std::chrono::seconds{1};
+
+core::ReceiptRequest request_for(const ClaimMachine& claim, ReceiptQuery query) {
+  return {.policy = claim.policy().receipts, .query = query, .key = claim.key(), .receipt = claim.receipt().value()};
+}
+
+Level level_of(CheckResult result, ReceiptQuery query) {
+  if (result > CheckResult::absent) return Level::warn;
+  return query == ReceiptQuery::find ? Level::debug : Level::info;
+}
+
+}  // namespace
+
+std::uint64_t ReceiptChecker::after(core::Duration delay, core::Task task) {
+  const std::uint64_t id = ++last_id_;
+  const auto fire = [this, id, task = std::move(task)] {
+    const auto keep_until_return = timers_.extract(id);
+    task();
+  };
+  timers_.try_emplace(id, loop_, fire).first->second.set_after(delay);
+  return id;
+}
+
+void ReceiptChecker::check(const ClaimMachine& claim, ReceiptQuery query, Handler handler) {
+  check(request_for(claim, query), std::move(handler));
+}
+
+void ReceiptChecker::check(core::ReceiptRequest request, Handler handler) {
+  ONCEGUARD_ASSERT(databases_ != nullptr);
+  if (request.query == ReceiptQuery::find && !request.policy->has_table) {
+    after({}, [handler = std::move(handler)] { handler({.finding = Finding::unchecked}); });
+    return;
+  }
+  const auto finish = [this](std::uint64_t id, const core::ReceiptAnswer& answer) {
+    timers_.erase(id);
+    if (const auto first = pending_.extract(id)) first.mapped()(answer);
+  };
+  const std::uint64_t id = after(core::check_timeout, [finish, id = last_id_ + 1] {
+    finish(id, {CheckResult::timeout, "no answer in 2 s: the transaction is still open, or the database is slow"});
+  });
+  pending_[id] = [this, request, handler = std::move(handler)](const core::ReceiptAnswer& answer) {
+    handler(interpret(request, answer));
+  };
+  databases_->ask(std::move(request), [&loop = loop_, finish, id](const core::ReceiptAnswer& answer) {
+    loop.post([finish, id, answer] { finish(id, answer); });
+  });
+}
+
+Check ReceiptChecker::interpret(const core::ReceiptRequest& request, const core::ReceiptAnswer& answer) {
+  log_.write({.level = level_of(answer.result, request.query),
+              .event = core::check_events.at(static_cast<std::size_t>(answer.result)),
+              .detail = answer.detail,
+              .guard = core::guard_of(request.key),
+              .key = request.key});
+  if (answer.result == CheckResult::voided) return {Finding::voided};
+  if (answer.result == CheckResult::absent) return {Finding::absent};
+  if (answer.result != CheckResult::found) return {Finding::no_answer};
+  const core::ReceiptRow& row = *answer.row;
+  if (!request.receipt.has_fingerprint_of(row.receipt)) return {Finding::other_request};
+  return {row.receipt == request.receipt.text() ? Finding::own_receipt : Finding::earlier_receipt,
+          request.policy->to_reply(row)};
+}
+
+bool is_due_for_audit(const core::ReceiptPolicy& policy, std::size_t pattern) {
+  return policy.has_table &&
+         policy.successes.at(pattern).fetch_add(1, std::memory_order_relaxed) % successes_per_audit == 0;
+}
+
+void ReceiptChecker::audit(const ClaimMachine& claim) { look_for_own(request_for(claim, ReceiptQuery::find), false); }
+
+void ReceiptChecker::look_for_own(const core::ReceiptRequest& request, bool is_last_try) {
+  check(request, [this, request, is_last_try](const Check& found) {
+    const bool may_be_swept = loop_.wall_time() >= request.receipt.expiry();
+    if (found.finding == Finding::own_receipt || found.finding == Finding::no_answer || may_be_swept) return;
+    if (is_last_try) {
+      warn(log_, "receipt_missing", request.key,
+           "the work succeeded without inserting its receipt, so after a crash it would run again");
+    } else {
+      after(second_audit_delay, [this, request] { look_for_own(request, true); });
+    }
+  });
+}
+
+}  // namespace onceguard::runtime

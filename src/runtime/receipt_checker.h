@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "core/loop.h"
+#include "runtime/claim_machine.h"
+
+namespace onceguard::runtime {
+
+struct Check {
+  Finding finding = Finding::no_answer;
+  core::SharedBytes reply;  // of the receipt that was found, if it has one
+};
+
+// Counts a success. True for each pattern's first, and then for one in a hundred. Any thread may call this.
+bool is_due_for_audit(const core::ReceiptPolicy& policy, std::size_t pattern);
+
+// One loop's way to the receipt databases. It bounds each check's time, and logs its result.
+class ReceiptChecker : core::NonMovable {
+ public:
+  using Handler = std::function<void(const Check&)>;
+
+  // `databases` may be null where no guard has receipts.
+  ReceiptChecker(core::Loop& loop, core::Log& log, core::ReceiptDatabases* databases)
+      : loop_{loop}, log_{log}, databases_{databases} {}
+
+  // Both call `handler` once, on a later turn, within core::check_timeout.
+  void check(core::ReceiptRequest request, Handler handler);
+  void check(const ClaimMachine& claim, core::ReceiptQuery query, Handler handler);
+
+  // Logs `receipt_missing` if work that reported success has no receipt.
+  void audit(const ClaimMachine& claim);
+
+ private:
+  // Calls `task` after `delay`, unless the returned id is erased from `timers_` first.
+  std::uint64_t after(core::Duration delay, core::Task task);
+  void look_for_own(const core::ReceiptRequest& request, bool is_last_try);
+  Check interpret(const core::ReceiptRequest& request, const core::ReceiptAnswer& answer);
+
+  core::Loop& loop_;
+  core::Log& log_;
+  core::ReceiptDatabases* databases_;
+  std::uint64_t last_id_ = 0;
+  std::map<std::uint64_t, core::Timer> timers_;
+  // They stay on the loop, so that another thread never destroys what they hold.
+  std::map<std::uint64_t, core::ReceiptDatabases::Handler> pending_;
+};
+
+}  // namespace onceguard::runtime

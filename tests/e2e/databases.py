@@ -1,0 +1,184 @@
+"""Real SQL servers on loopback, each with a URL for a gateway and connections for a service."""
+
+import atexit
+import functools
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import psycopg2
+import pymysql
+
+from processes import ROOT, Process, onceguard
+from waiting import TIMEOUT, eventually, unused_port
+
+TOOLS = ROOT / "build/tools"  # what ./run has unpacked
+IS_ROOT = os.geteuid() == 0
+NOT_ROOT = {"user": "nobody"} if IS_ROOT else {}  # PostgreSQL and PgBouncer refuse to run as root
+
+
+def servers_folder(harness):
+    """A folder that the servers' user can reach, which the test's own is not."""
+    folder = Path(tempfile.mkdtemp())
+    harness.callback(shutil.rmtree, folder)
+    if IS_ROOT:
+        shutil.chown(folder, "nobody")
+    return folder
+
+
+@functools.cache
+def postgresql_programs():
+    tools = TOOLS / "postgresql-15"
+    if IS_ROOT:  # the checkout may be in root's home
+        copy = Path(tempfile.mkdtemp())
+        atexit.register(shutil.rmtree, copy)
+        shutil.copytree(
+            tools, copy, dirs_exist_ok=True, symlinks=True, ignore=shutil.ignore_patterns("bitcode", "locale")
+        )
+        copy.chmod(0o755)
+        tools = copy
+    return tools / "usr/lib/postgresql/15/bin"
+
+
+class Database:
+    def create_receipts(self):
+        self.script(onceguard("schema", self.dialect).stdout)
+
+    def execute(self, connection, statement, *values):
+        """Takes `?` for each value."""
+        cursor = connection.cursor()
+        cursor.execute(statement.replace("?", self.placeholder), *([values] if values else []))
+        return list(cursor.fetchall()) if cursor.description else None
+
+    def query(self, statement, *values):
+        with closing(self.connect()) as connection:
+            rows = self.execute(connection, statement, *values)
+            connection.commit()
+        return rows
+
+    def script(self, text):
+        self.query(text)
+
+    def count(self, table):
+        return self.query(f"SELECT count(*) FROM {table}")[0][0]
+
+    def answers(self):
+        try:
+            self.connect().close()
+        except self.Error:
+            return False
+        return True
+
+    def start(self):
+        self.server.start()
+        eventually(self.answers)
+
+
+class Postgresql(Database):
+    dialect, placeholder, Error = "postgresql", "%s", psycopg2.Error
+    # Roles other than `shop` need a password.
+    ACCESS = "host all,replication shop 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+
+    def __init__(self, harness, *settings, primary=None):
+        """Each setting is `name=value`. With `primary`, it is a replica of that server."""
+        self.folder, self.port = servers_folder(harness), unused_port()
+        self.url = f"postgresql://shop@127.0.0.1:{self.port}/postgres"
+        data = self.folder / "data"
+        if primary:
+            self.run("pg_basebackup", "-D", data, "-d", primary.url, "--write-recovery-conf", "-c", "fast", "--no-sync")
+        else:
+            self.run("initdb", "-D", data, "-U", "shop", "-E", "UTF8", "--no-locale", "--no-sync")
+            (data / "pg_hba.conf").write_text(self.ACCESS)
+        command = [postgresql_programs() / "postgres", "-D", data, "-p", self.port, "-h", "127.0.0.1", "-k", ""]
+        command += [f"--{setting}" for setting in ["jit=off", *settings]]
+        self.server = Process(command, self.port, self.folder, **NOT_ROOT)
+        harness.callback(self.kill)
+        eventually(self.answers)
+
+    def run(self, program, *words):
+        command = [postgresql_programs() / program, *words]
+        subprocess.run(command, check=True, capture_output=True, cwd=self.folder, timeout=2 * TIMEOUT, **NOT_ROOT)
+
+    def connect(self):
+        return psycopg2.connect(self.url)
+
+    def kill(self):
+        """Ends the server and its backends with no checkpoint, so that it starts with crash recovery."""
+        self.server.signal(signal.SIGQUIT)
+        self.server.process.wait()
+
+    def add_gateway_role(self, password):
+        """Returns the URL of a role with only the grants that `onceguard schema` prints."""
+        self.script(f"CREATE ROLE onceguard LOGIN PASSWORD '{password}'; {gateway_grant(self.dialect)}")
+        return self.url.replace("shop@", f"onceguard:{password}@")
+
+    def behind_pgbouncer(self, harness):
+        """Returns the URL of a PgBouncer in transaction mode, with one server connection for all its clients."""
+        port = unused_port()
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self.port} user=shop\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        command = [TOOLS / "pgbouncer/usr/sbin/pgbouncer", *(["-u", "nobody"] if IS_ROOT else []), "pgbouncer.ini"]
+        harness.callback(Process(command, port, self.folder).kill)
+        return f"postgresql://shop@127.0.0.1:{port}/postgres"
+
+
+class Mariadb(Database):
+    dialect, placeholder, Error = "mysql", "%s", pymysql.Error
+
+    def __init__(self, harness, *settings):
+        self.folder, self.port = servers_folder(harness), unused_port()
+        self.url = f"mysql://root@127.0.0.1:{self.port}/test"
+        usual = [
+            "--no-defaults",
+            f"--datadir={self.folder}/data",
+            f"--tmpdir={self.folder}",
+            "--innodb-log-file-size=8M",
+        ]
+        install = ["mariadb-install-db", *usual, "--auth-root-authentication-method=normal", "--skip-test-db"]
+        subprocess.run(install, check=True, capture_output=True, cwd=self.folder, timeout=2 * TIMEOUT, **NOT_ROOT)
+        (self.folder / "init.sql").write_text("CREATE DATABASE IF NOT EXISTS test;\n")
+        command = ["/usr/sbin/mariadbd", *usual, f"--port={self.port}", "--bind-address=127.0.0.1"]
+        command += [f"--socket={self.folder}/socket", f"--init-file={self.folder}/init.sql"]
+        self.server = Process([*command, *(f"--{each}" for each in settings)], self.port, self.folder, **NOT_ROOT)
+        harness.callback(self.kill)
+        eventually(self.answers)
+
+    def connect(self):
+        several = pymysql.constants.CLIENT.MULTI_STATEMENTS
+        return pymysql.connect(host="127.0.0.1", port=self.port, user="root", database="test", client_flag=several)
+
+    def kill(self):
+        self.server.kill()
+
+    def add_gateway_role(self, password):
+        self.script(f"CREATE USER onceguard IDENTIFIED BY '{password}'; {gateway_grant(self.dialect)}")
+        return self.url.replace("root@", f"onceguard:{password}@")
+
+
+class Sqlite(Database):
+    dialect, placeholder, Error = "sqlite", "?", sqlite3.Error
+
+    def __init__(self, harness):
+        self.file = harness.folder / "shop.db"
+        self.url = f"sqlite:{self.file}"
+        self.script("PRAGMA journal_mode = WAL")
+
+    def connect(self):
+        return sqlite3.connect(self.file, timeout=TIMEOUT, check_same_thread=False)
+
+    def script(self, text):
+        with closing(self.connect()) as connection:
+            connection.executescript(text)
+
+
+def gateway_grant(dialect):
+    lines = onceguard("schema", dialect).stdout.splitlines()
+    return next(line.lstrip("- ") for line in lines if line.endswith("TO onceguard;"))

@@ -1,0 +1,157 @@
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "library/fixture.h"
+#include "onceguard/httplib.h"
+#include "support/golden.h"
+#include "support/temporary_folder.h"
+
+namespace onceguard {
+namespace {
+
+class Receipts : public LibraryTest {
+ protected:
+  Receipts() {
+    sqlite3* opened = nullptr;
+    sqlite3_open(file().c_str(), &opened);
+    database_.reset(opened);
+    sqlite3_busy_timeout(opened, 30'000);
+    std::ostringstream schema;
+    schema << std::ifstream{ONCEGUARD_SOURCE_DIR "/src/receipts/schemas/sqlite.sql"}.rdbuf();
+    execute("PRAGMA journal_mode = WAL;" + schema.str());
+  }
+
+  [[nodiscard]] std::string file() const { return (folder_.path() / "shop.db").string(); }
+  [[nodiscard]] GuardSettings settings() const {
+    return {.name = "events", .mode = Mode::replay, .receipts = "sqlite:" + file()};
+  }
+
+  void execute(const std::string& sql) {
+    if (sqlite3_exec(database_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) {
+      throw std::runtime_error{sqlite3_errmsg(database_.get())};
+    }
+  }
+
+  void insert(const std::string& receipt, const std::string& body) {
+    execute(
+        fmt::format("INSERT INTO onceguard_receipts (receipt, status, body) VALUES ('{}', 200, '{}')", receipt, body));
+  }
+
+ private:
+  testing::TemporaryFolder folder_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close};
+};
+
+std::string not_again(Claim& /*claim*/) { return "ran again"; }
+
+TEST_F(Receipts, WorkThatThrowsAfterItsCommitIsReplayedWithItsValue) {
+  const Guard events{store, settings()};
+  const std::string value{"a\0\xFF", 3};
+  EXPECT_EQ(receipt_body(value) + '\n', testing::golden("receipt_body_v1.txt"));
+  const auto work = [&](Claim& claim) -> std::string {
+    insert(claim.receipt(), receipt_body(value));
+    throw std::logic_error{"after the commit"};
+  };
+  EXPECT_THROW(events.run({"k"}, work), std::logic_error);
+  const auto repeat = events.run({"k"}, not_again);
+  EXPECT_EQ(repeat.outcome(), Outcome::replayed);
+  EXPECT_EQ(*repeat, value);
+}
+
+TEST_F(Receipts, ADroppedClaimIsVoidedAndItsKeyIsFree) {
+  const Guard events{store, settings()};
+  const std::string receipt = events.claim({"k"})->receipt();
+  EXPECT_THROW(insert(receipt, ""), std::runtime_error);
+  const auto retry = events.claim({"k"});
+  EXPECT_EQ(retry.outcome(), Outcome::executed);
+  EXPECT_NE(retry->receipt(), receipt);
+}
+
+TEST_F(Receipts, ARepeatEndsTheDoubtOfAnOpenTransaction) {
+  const Guard events{store, settings()};
+  auto first = events.claim({"k"});
+  execute("BEGIN");
+  insert(first->receipt(), receipt_body(42));
+  first->abandon();
+  EXPECT_THAT(heard(), ::testing::IsSupersetOf({"check_timeout", "key_unknown"}));
+  execute("COMMIT");
+  EXPECT_EQ(*events.run({"k"}, [](Claim&) { return 0; }), 42);
+}
+
+TEST_F(Receipts, AStoreThatHasForgottenTheKeyLearnsItFromTheReceipt) {
+  const auto work = [&](Claim& claim) {
+    insert(claim.receipt(), receipt_body(7));
+    return 7;
+  };
+  EXPECT_EQ(Guard(store, settings()).run({"k"}, work).outcome(), Outcome::executed);
+  const Guard forgetful{open("memory"), settings()};
+  EXPECT_THROW(forgetful.run({"k"}, work), std::runtime_error);
+  EXPECT_EQ(forgetful.run({"k"}, work).outcome(), Outcome::replayed);
+}
+
+TEST_F(Receipts, WorkThatPassesAnUnavailableStoreStillHasOne) {
+  GuardSettings passing = settings();
+  passing.on_store_error = OnStoreError::pass;
+  const Guard events{open("redis://127.0.0.1:1"), passing};
+  const auto work = [&](Claim& claim) { insert(claim.receipt(), ""); };
+  EXPECT_EQ(events.run({"k"}, work).outcome(), Outcome::unguarded);
+  EXPECT_THROW(events.run({"k"}, work), std::runtime_error);
+}
+
+TEST_F(Receipts, WorkThatInsertsNoneIsReported) {
+  EXPECT_EQ(Guard(store, settings()).run({"k"}, [](Claim&) {}).outcome(), Outcome::executed);
+  EXPECT_TRUE(eventually([&] { return std::ranges::count(heard(), "receipt_missing") == 1; }));
+}
+
+TEST_F(Receipts, ReachTheFunctionThroughOtherWrappers) {
+  const Guard events{store, settings()};
+  const auto receipt_size = [](int /*id*/, Claim& claim) { return claim.receipt().size(); };
+  EXPECT_EQ(*guarded(events, arg<0>, guarded(guard(Mode::lock), arg<0>, receipt_size))(1), 108U);
+  EXPECT_EQ(*guarded(guard(Mode::lock), arg<0>, guarded(events, arg<0>, receipt_size))(2), 108U);
+
+  GuardSettings passing = settings();
+  passing.on_store_error = OnStoreError::pass;
+  const Guard without_store{open("redis://127.0.0.1:1"), passing};
+  EXPECT_EQ(*guarded(guard(Mode::lock), arg<0>, guarded(without_store, arg<0>, receipt_size))(3), 108U);
+  EXPECT_THROW(guarded(events, arg<0>, guarded(without_store, arg<0>, receipt_size))(4), std::invalid_argument);
+}
+
+TEST_F(Receipts, WorkThatCannotSeeItsReceiptIsRefused) {
+  const Guard events{store, settings()};
+  EXPECT_THROW(events.run({1}, [] {}), std::invalid_argument);
+  EXPECT_THROW(guarded(events, arg<0>, guarded(guard(Mode::lock), arg<0>, [](int) {}))(1), std::invalid_argument);
+  EXPECT_EQ(probe(events, "1"), Outcome::executed);
+}
+
+TEST_F(Receipts, AGuardWithoutThemGivesNone) { EXPECT_EQ(guard(Mode::replay).claim({"k"})->receipt(), ""); }
+
+TEST_F(Receipts, NeedAnEnforcedReplayGuardAndAGoodUrl) {
+  EXPECT_THROW(guard(Mode::lock, settings()), std::invalid_argument);
+  EXPECT_THROW(guard(Mode::replay, {.enforce = false, .receipts = "sqlite:a.db"}), std::invalid_argument);
+  EXPECT_THROW(guard(Mode::replay, {.receipts = "a.db"}), std::invalid_argument);
+}
+
+TEST_F(Receipts, ReplaceTheErrorOfAnHttpHandlerThatHasCommitted) {
+  const Policy policy{store, {.guards = {{.settings = settings(), .caller = "none"}}}};
+  const auto handler = httplib::guarded(policy, [&](const ::httplib::Request& request, ::httplib::Response& response) {
+    insert(request.get_header_value("Onceguard-Receipt"), "{}");
+    response.status = 500;
+    response.set_content("after the commit", "text/plain");
+  });
+  ::httplib::Request request;
+  request.method = "POST";
+  request.target = "/";
+  request.set_header("Idempotency-Key", "k");
+  ::httplib::Response response;
+  handler(request, response);
+  EXPECT_EQ(std::tie(response.status, response.body), std::tuple(200, "{}"));
+  EXPECT_EQ(response.get_header_value("Content-Type"), "application/json");
+  EXPECT_EQ(response.get_header_value("Onceguard-Outcome"), "replayed");
+  EXPECT_THAT(heard(), ::testing::ElementsAre("check_found", "replayed"));
+}
+
+}  // namespace
+}  // namespace onceguard

@@ -1,0 +1,1 @@
+onceguard_tests(receipts USES onceguard_receipts onceguard_http)

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "stores/sqlite/sqlite_session.h"
+#include "stores/sqlite/table.h"
+#include "support/golden.h"
+#include "support/operations.h"
+#include "support/store_client.h"
+#include "support/temporary_folder.h"
+
+namespace onceguard::stores::sqlite {
+
+using namespace std::chrono_literals;
+using enum core::Verb;
+using enum core::Verdict;
+using ::testing::AllOf;
+using testing::bytes_of;
+using testing::claim_by;
+using ::testing::Each;
+using ::testing::Field;
+using ::testing::HasSubstr;
+using testing::then;
+using ::testing::ThrowsMessage;
+
+namespace fs = std::filesystem;
+
+inline std::string contents_of(const fs::path& path) {
+  return (std::ostringstream{} << std::ifstream{path, std::ios::binary}.rdbuf()).str();
+}
+
+inline core::Operation replay_claim(char owner, int number) {
+  return claim_by(owner, Mode::replay, std::to_string(number));
+}
+
+class StoreWithOptions final : public Store {
+ public:
+  StoreWithOptions(const fs::path& file, WriterOptions options) : writer{file, std::move(options)} {}
+
+  std::unique_ptr<Session> open_session(net::EventLoop& loop, core::Log& log) override {
+    return std::make_unique<SqliteSession>(writer, loop, log);
+  }
+
+  Writer writer;
+};
+
+class Sqlite : public ::testing::Test {
+ protected:
+  Table& reopen() {
+    return table.emplace(file, 100ms, [this] { return now; }, [this](const fs::path&) { return disk; });
+  }
+  core::Answer ask(const core::Operation& operation) { return table->apply({&operation, 1}).front().answer; }
+  [[nodiscard]] std::string query(const char* sql) const {
+    return Database{file, Database::Access::write, 1s}.ask(sql);
+  }
+  void write(const std::string& bytes) const { std::ofstream{file, std::ios::binary} << bytes; }
+  [[nodiscard]] std::string bytes() const { return contents_of(file); }
+  [[nodiscard]] fs::path beside(const char* suffix) const { return file.string() + suffix; }
+  [[nodiscard]] bool files_hold(std::string_view text) const {
+    return (contents_of(beside("-wal")) + bytes()).find(text) != std::string::npos;
+  }
+
+  void store_reply(int number, std::string reply) {
+    ASSERT_EQ(ask(replay_claim('a', number)).verdict, acquired);
+    ASSERT_EQ(ask(then(replay_claim('a', number), complete, bytes_of(std::move(reply)))).verdict, ok);
+  }
+  void sweep_all() {
+    while (table->has_expired_rows()) table->sweep();
+  }
+
+  // Leaves the files as a crash would, part of the way through a transaction that has a rollback journal.
+  void crash_in_a_transaction() const {
+    std::string main;
+    std::string journal;
+    {
+      Database database{file, Database::Access::write, 1s};
+      database.execute("PRAGMA journal_mode = DELETE; PRAGMA cache_size = 1; BEGIN");
+      database.execute("CREATE TABLE unfinished AS SELECT zeroblob(1000000)");
+      main = bytes();
+      journal = contents_of(beside("-journal"));
+    }
+    write(main);
+    std::ofstream{beside("-journal"), std::ios::binary} << journal;
+  }
+
+  void expect_refused(const char* why) const {
+    const std::string before = bytes();
+    EXPECT_THAT([&] { make_store(SqliteUrl{file}); },
+                ThrowsMessage<std::runtime_error>(AllOf(HasSubstr(file.string()), HasSubstr(why))));
+    EXPECT_TRUE(bytes() == before);
+  }
+
+  testing::TemporaryFolder folder;
+  std::filesystem::path file = folder.path() / "keys.db";
+  core::StoreTime now{1'800'000'600s};
+  DiskSpace disk{.capacity = 4096 * core::mib, .free = 4096 * core::mib};
+  std::optional<Table> table;
+};
+
+}  // namespace onceguard::stores::sqlite
