@@ -67,6 +67,9 @@ Reply reply_for(const Problem& problem, const Rules& rules) {
   text.status = custom.status.value_or(text.status);
   const bool is_repeat = problem.outcome == Outcome::in_progress || problem.outcome == Outcome::duplicate;
   if (is_repeat && problem.guard != nullptr && problem.guard->message) text.detail = *problem.guard->message;
+  if (problem.outcome == Outcome::unknown && problem.guard != nullptr && problem.guard->policy.receipts) {
+    text.detail = "It is not yet known whether the work was done. Try again with the same key, and not with a new one.";
+  }
   if (!problem.detail.empty()) text.detail = problem.detail;
 
   Reply reply{.status = text.status,

@@ -30,6 +30,10 @@ CheckResult result_for(int code, std::string_view message) {
 class SqliteSource final : public SqlSource {
  public:
   explicit SqliteSource(std::filesystem::path file) : SqlSource{sqlite_dialect}, file_{std::move(file)} {
+    if (!std::filesystem::exists(file_)) {
+      throw CheckError{CheckResult::unreachable,
+                       file_.string() + " does not exist; write sqlite:PATH, with no // before a relative path"};
+    }
     sqlite3* opened = nullptr;
     const int code = sqlite3_open_v2(file_.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
     handle_.reset(opened);

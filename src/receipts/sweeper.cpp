@@ -33,7 +33,8 @@ void Sweeper::sweep() {
 
 void Sweeper::on_answer(const core::ReceiptAnswer& answer) {
   if (answer.result > CheckResult::absent) {
-    log_.write({.level = Level::warn, .event = "sweep_failed", .detail = answer.detail, .guard = guard_});
+    const std::string detail = "receipts cannot be deleted, and checks may fail too: " + answer.detail;
+    log_.write({.level = Level::warn, .event = "sweep_failed", .detail = detail, .guard = guard_});
   }
   timer_.set_after(answer.result == CheckResult::found ? pause_between_batches : interval);
 }

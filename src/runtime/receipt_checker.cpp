@@ -89,7 +89,8 @@ void ReceiptChecker::look_for_own(const core::ReceiptRequest& request, bool is_l
     if (found.finding == Finding::own_receipt || found.finding == Finding::no_answer || may_be_swept) return;
     if (is_last_try) {
       warn(log_, "receipt_missing", request.key,
-           "the work succeeded without inserting its receipt, so after a crash it would run again");
+           "the work succeeded, but its receipt is not in the table, so after a crash it would run again; insert the "
+           "receipt in the work's transaction, or point `receipts` at the database that has it");
     } else {
       after(second_audit_delay, [this, request] { look_for_own(request, true); });
     }

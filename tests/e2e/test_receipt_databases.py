@@ -73,7 +73,7 @@ def test_rights_passwords_outages_and_unsafe_tables(harness, kind, change):
 
 def test_a_missing_sqlite_file_is_not_created(harness):
     gateway = ReceiptService(harness, Sqlite(harness)).gateway(receipts="sqlite:elsewhere.db")
-    assert "elsewhere.db" in leaves_doubt(gateway, "unreachable")
+    assert "elsewhere.db does not exist" in leaves_doubt(gateway, "unreachable")
     assert not (harness.folder / "elsewhere.db").exists()
 
 

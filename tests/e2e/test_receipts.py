@@ -55,7 +55,9 @@ def test_late_work_is_shut_out_and_an_open_transaction_is_doubt_until_it_ends(se
     gateway = service.gateway(lease="300ms", max_hold="300ms")
     late = pay(gateway, "pause begin commit", key="late")
     assert (late.verdict, late.headers["Retry-After"]) == ((503, "not_done"), "1")
-    assert pay(gateway, "begin reset pause commit", key="open").verdict == (502, "unknown")
+    in_doubt = pay(gateway, "begin reset pause commit", key="open")
+    assert (in_doubt.verdict, in_doubt.headers["Retry-After"]) == ((502, "unknown"), "1")
+    assert "Try again with the same key" in in_doubt.json["detail"]
     assert len(unknown_keys(gateway)) == 1
     service.resume()
     eventually(lambda: not unknown_keys(gateway))  # with no repeat to prompt it
