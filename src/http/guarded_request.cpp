@@ -112,12 +112,12 @@ void GuardedRequest::refuse(std::size_t index, const runtime::Refusal& refusal) 
 }
 
 void GuardedRequest::add_claim_headers(const std::function<void(std::string_view, std::string_view)>& add) const {
-  if (!has_claims()) return;
   if (innermost_ != nullptr) add("Onceguard-Fence", std::to_string(innermost_->fence()));
   // An HTTP check names the receipt's key, so the work has to get that one.
-  const runtime::ClaimMachine& claim = receipt_holder_ ? claim_at(*receipt_holder_) : *innermost_;
-  add("Onceguard-Key", claim.key());
-  if (const auto& receipt = claim.receipt()) add("Onceguard-Receipt", receipt->text());
+  const runtime::ClaimMachine* const claim = receipt_holder_ ? &claim_at(*receipt_holder_) : innermost_;
+  if (claim == nullptr) return;
+  add("Onceguard-Key", claim->key());
+  if (const auto& receipt = claim->receipt()) add("Onceguard-Receipt", receipt->text());
 }
 
 core::Instant GuardedRequest::max_hold_end() const {

@@ -128,7 +128,7 @@ class KeyBuilder {
 
   // This and add_claims() return the part that is at fault, if one is.
   std::optional<PartValue> add_token(const Guard& guard, const PartReader& reader) {
-    const PartValue caller = reader.read(guard.caller);
+    PartValue caller = reader.read(guard.caller);
     if (caller.status != Status::present) return caller;
     keys_.issued_token = issue_token(scope_of(rules_, guard, caller), now_);
     return std::nullopt;

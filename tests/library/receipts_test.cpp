@@ -55,7 +55,7 @@ TEST_F(Receipts, WorkThatThrowsAfterItsCommitIsReplayedWithItsValue) {
     insert(claim.receipt(), receipt_body(value));
     throw std::logic_error{"after the commit"};
   };
-  EXPECT_THROW(events.run({"k"}, work), std::logic_error);
+  EXPECT_THROW(std::ignore = events.run({"k"}, work), std::logic_error);
   const auto repeat = events.run({"k"}, not_again);
   EXPECT_EQ(repeat.outcome(), Outcome::replayed);
   EXPECT_EQ(*repeat, value);
@@ -88,7 +88,7 @@ TEST_F(Receipts, AStoreThatHasForgottenTheKeyLearnsItFromTheReceipt) {
   };
   EXPECT_EQ(Guard(store, settings()).run({"k"}, work).outcome(), Outcome::executed);
   const Guard forgetful{open("memory"), settings()};
-  EXPECT_THROW(forgetful.run({"k"}, work), std::runtime_error);
+  EXPECT_THROW(std::ignore = forgetful.run({"k"}, work), std::runtime_error);
   EXPECT_EQ(forgetful.run({"k"}, work).outcome(), Outcome::replayed);
 }
 
@@ -98,7 +98,7 @@ TEST_F(Receipts, WorkThatPassesAnUnavailableStoreStillHasOne) {
   const Guard events{open("redis://127.0.0.1:1"), passing};
   const auto work = [&](Claim& claim) { insert(claim.receipt(), ""); };
   EXPECT_EQ(events.run({"k"}, work).outcome(), Outcome::unguarded);
-  EXPECT_THROW(events.run({"k"}, work), std::runtime_error);
+  EXPECT_THROW(std::ignore = events.run({"k"}, work), std::runtime_error);
 }
 
 TEST_F(Receipts, WorkThatInsertsNoneIsReported) {
@@ -116,13 +116,15 @@ TEST_F(Receipts, ReachTheFunctionThroughOtherWrappers) {
   passing.on_store_error = OnStoreError::pass;
   const Guard without_store{open("redis://127.0.0.1:1"), passing};
   EXPECT_EQ(*guarded(guard(Mode::lock), arg<0>, guarded(without_store, arg<0>, receipt_size))(3), 108U);
-  EXPECT_THROW(guarded(events, arg<0>, guarded(without_store, arg<0>, receipt_size))(4), std::invalid_argument);
+  EXPECT_THROW(std::ignore = guarded(events, arg<0>, guarded(without_store, arg<0>, receipt_size))(4),
+               std::invalid_argument);
 }
 
 TEST_F(Receipts, WorkThatCannotSeeItsReceiptIsRefused) {
   const Guard events{store, settings()};
-  EXPECT_THROW(events.run({1}, [] {}), std::invalid_argument);
-  EXPECT_THROW(guarded(events, arg<0>, guarded(guard(Mode::lock), arg<0>, [](int) {}))(1), std::invalid_argument);
+  EXPECT_THROW(std::ignore = events.run({1}, [] {}), std::invalid_argument);
+  EXPECT_THROW(std::ignore = guarded(events, arg<0>, guarded(guard(Mode::lock), arg<0>, [](int) {}))(1),
+               std::invalid_argument);
   EXPECT_EQ(probe(events, "1"), Outcome::executed);
 }
 

@@ -1,6 +1,7 @@
 #include "sim/database.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace onceguard::sim {
 

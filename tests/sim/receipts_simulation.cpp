@@ -1,5 +1,6 @@
 #include <deque>
 #include <set>
+#include <utility>
 
 #include "http/receipt_reply.h"
 #include "sim/database.h"
