@@ -10,17 +10,23 @@
 
 namespace onceguard::receipts {
 
+class Heartbeat;
+
 // Finds one guard's unknown keys, which a process that died could not report, and hands them to runtime::UnknownKeys.
-// The processes that share a store scan one at a time: a scan holds a window key there.
+//
+// A scan reads every key, so it needs a reason: a heartbeat that has stopped, or an hour without a scan. The process
+// that claims that reason's key in the store does the scan. If it dies too, that claim lapses, and another takes over.
 class KeyScanner : public std::enable_shared_from_this<KeyScanner> {
  public:
-  KeyScanner(runtime::Engine& engine, stores::Session& session, const std::string& guard, core::ClaimPolicy policy);
+  KeyScanner(runtime::Engine& engine, stores::Session& session, std::string guard, core::ClaimPolicy policy);
 
-  void use(core::ClaimPolicy policy) { policy_ = std::move(policy); }
+  void use(core::ClaimPolicy policy);
 
  private:
   void step();
-  void take_lock();
+  void look_for_reasons();
+  void claim(core::Operation reason);
+  void on_reason_answered();
   void read_page();
   void inspect_some();
   void end_scan();
@@ -29,11 +35,14 @@ class KeyScanner : public std::enable_shared_from_this<KeyScanner> {
 
   runtime::Engine& engine_;
   stores::Session& session_;
-  std::string prefix_;
+  std::string guard_;
   core::ClaimPolicy policy_;
-  core::Operation scan_lock_;
-  bool has_lock_ = false;
+  std::shared_ptr<Heartbeat> heartbeat_;
+  std::vector<core::Operation> reasons_;  // the claims that this scan holds
+  bool url_changed_ = false;
+  bool scanning_ = false;
   core::Instant renewed_;
+  core::Instant scan_begins_;
   std::optional<std::string> cursor_;
   std::vector<std::string> keys_;
   std::size_t awaited_ = 0;

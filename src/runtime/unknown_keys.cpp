@@ -56,14 +56,15 @@ void UnknownKeys::start_queued(Queue& queue) {
 }
 
 void UnknownKeys::inspect(const Job& job, Handler handler) {
-  store_.send({.verb = Verb::inspect, .key = job.key},
-              [this, job, handler = std::move(handler)](const core::Answer& answer) {
-                if (answer.snapshot && is_checkable(*answer.snapshot, loop_.wall_time())) {
-                  check(job, *answer.snapshot, handler);
-                } else {
-                  handler(answer.verdict == Verdict::error);
-                }
-              });
+  store_.send({.verb = Verb::inspect, .key = job.key}, [this, job,
+                                                        handler = std::move(handler)](const core::Answer& answer) {
+    if (answer.snapshot && is_checkable(*answer.snapshot, loop_.wall_time())) {
+      check(job, *answer.snapshot, handler);
+    } else {
+      // A key still looks running until the store has taken its settlement.
+      handler(answer.verdict == Verdict::error || (answer.snapshot && answer.snapshot->state == core::State::running));
+    }
+  });
 }
 
 void UnknownKeys::check(const Job& job, const core::Snapshot& record, Handler handler) {

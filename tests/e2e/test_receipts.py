@@ -1,6 +1,7 @@
 """Receipts end the doubt, on each database."""
 
 import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -87,16 +88,29 @@ def test_expired_receipts_are_swept_and_no_others(service):
 @pytest.mark.parametrize("store", ["sqlite_url", "redis_url"])
 def test_a_dead_gateways_keys_are_settled_in_the_background(request, on_sqlite, store):
     service, url = on_sqlite, request.getfixturevalue(store)
-    dying = service.gateway(store=url, lease="200ms")
+    dying, survivor = (service.gateway(store=url, lease="2s") for _ in range(2))
     for key, steps in [("paid", "begin commit pause"), ("late", "pause begin commit")]:
         dying.begin(key=key, headers={"Steps": steps})
     service.await_pauses(2)
     dying.kill()
-    survivor = service.gateway(store=url)
     eventually(lambda: (checks(survivor, "found"), checks(survivor, "voided")) == (1, 1))
     service.resume()
     assert [pay(survivor, key=key).outcome for key in ["paid", "late"]] == ["replayed", "executed"]
     assert service.payments() == 2
+
+
+def test_keys_are_scanned_again_only_for_a_reason(harness, on_sqlite, redis, redis_url):
+    gateway = on_sqlite.gateway(store=redis_url, receipts="sqlite:misspelt.db")
+    eventually(
+        lambda: int(redis.ask("PTTL", "onceguard:.scan:replay")) > 0 and "cmdstat_scan" in redis.ask("INFO", "ALL")
+    )
+    assert pay(gateway, "reset").outcome == "unknown"
+    gateway.await_event("check_unreachable", 4)  # three seconds, and so a search for reasons
+    assert "cmdstat_scan:calls=1," in redis.ask("INFO", "ALL")
+    gateway.config.write_text(gateway.config.read_text().replace("misspelt", "shop"))
+    gateway.signal(signal.SIGHUP)
+    gateway.await_event("receipts_changed")
+    eventually(lambda: checks(gateway, "voided"))
 
 
 def test_a_key_that_was_claimed_without_a_receipt_stays_unknown(harness, on_sqlite, redis_url):
