@@ -136,6 +136,7 @@ def with_receipts(rig: Rig) -> Iterator[Comparison]:
     file = rig.folder / "shop.db"
     if not file.exists():
         with closing(sqlite3.connect(file)) as database:
+            database.execute("PRAGMA journal_mode = WAL")
             database.executescript(subprocess.check_output([PROGRAMS / "onceguard", "schema", "sqlite"], text=True))
     rig.redis.ask("FLUSHALL", "SYNC")
     with rig.gateway("replay") as plain, rig.gateway("replay", {"name": "paid", "receipts": f"sqlite:{file}"}) as paid:

@@ -43,6 +43,8 @@ class CheckQueue {
   // Returns the handlers that get the job's answer. After a timeout, those with time left wait for another try.
   std::vector<Handler> finish(Job& job, bool timed_out, Clock::time_point now);
 
+  [[nodiscard]] bool empty() const { return jobs_.empty(); }
+
  private:
   std::list<Job> jobs_;
   std::set<std::string> running_keys_;

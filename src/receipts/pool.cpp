@@ -50,8 +50,9 @@ void Pool::run(const std::stop_token& stop) {
 
     lock.lock();
     const std::vector<CheckQueue::Handler> handlers = queue_.finish(*job, timed_out, Clock::now());
+    const bool others_wait = !queue_.empty();
     lock.unlock();
-    changed_.notify_one();
+    if (others_wait) changed_.notify_one();
     for (const CheckQueue::Handler& handler : handlers) handler(result);
   }
 }

@@ -43,11 +43,12 @@ CheckError sql_error(CheckResult result, std::string_view message) {
 }
 
 core::ReceiptAnswer SqlSource::ask(const core::ReceiptRequest& request) {
+  if (request.query == core::ReceiptQuery::find) {
+    if (auto row = find(request)) return {.result = CheckResult::found, .row = std::move(row)};
+  }
   require_primary();
-  if (request.query == core::ReceiptQuery::sweep) return sweep();
-  if (request.query == core::ReceiptQuery::find_or_void) return find_or_void(request);
-  auto row = find(request);
-  return {.result = row ? CheckResult::found : CheckResult::absent, .row = std::move(row)};
+  if (request.query == core::ReceiptQuery::find) return {.result = CheckResult::absent};
+  return request.query == core::ReceiptQuery::sweep ? sweep() : find_or_void(request);
 }
 
 SqlSource::Row SqlSource::commit(const std::string& statement) {
