@@ -50,7 +50,8 @@ def test_its_links_lead_somewhere(page):
         assert target.exists(), name
         if anchor:
             assert anchor in [
-                line.lstrip("# ").lower().replace(" ", "-").replace(".", "") for line in target.read_text().splitlines()
+                re.sub("[.,]", "", line.lstrip("# ").lower().replace(" ", "-"))
+                for line in target.read_text().splitlines()
             ]
 
 
