@@ -38,9 +38,8 @@ http::Headers read_headers(const json::value* given) {
 }  // namespace
 
 std::string parse_operator_reply(std::string_view json) {
-  if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
   boost::system::error_code error;
-  const json::value given = json::parse(json, error);
+  const json::value given = json::parse(core::without_byte_order_mark(json), error);
   if (!given.is_object())
     throw BadValue{R"(The request's body must be JSON like {"status":201,"headers":{},"body":"text"}.)"};
   const json::object& members = given.get_object();

@@ -129,14 +129,13 @@ Policy read_policy(const YAML::Node& tree, const std::filesystem::path& folder, 
   Section top{Setting{tree, "", "", 1, diagnostics}};
   Policy policy;
   if (const auto limits = top.find("limits")) policy.limits = read_limits(*limits);
-  policy.rules = read_rules(top, folder, policy.limits.reply);
+  policy.rules = read_rules(top, folder, policy.limits);
   for (const char* gateways_own :
        {"listen", "upstream", "upstream_ca", "upstream_keep_alive", "store", "threads", "admin", "timeouts", "log"}) {
     top.find(gateways_own);
   }
   top.refuse_unknown();
   diagnostics.throw_if_any();
-  policy.rules.body_limit = policy.limits.body;
   return policy;
 }
 
@@ -175,8 +174,7 @@ Settings parse_settings(const std::string& yaml, const std::string& file, const 
   if (const auto limits = top.find("limits")) settings.limits = read_limits(*limits);
   read_upstream_ca(top, folder, settings.upstream);
   top.read("upstream_keep_alive", settings.upstream_keep_alive, one_of<bool>({"false", "true"}));
-  settings.rules = read_rules(top, folder, settings.limits.reply);
-  settings.rules.body_limit = settings.limits.body;
+  settings.rules = read_rules(top, folder, settings.limits);
   if (const auto admin = top.find("admin")) settings.admin = read_admin(*admin, settings.listen);
   top.refuse_unknown();
   diagnostics.throw_if_any();

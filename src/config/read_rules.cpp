@@ -40,8 +40,8 @@ void read_list(Section& file, std::string_view name, std::vector<Item>& list, Pa
 
 }  // namespace
 
-http::Rules read_rules(Section& file, const std::filesystem::path& folder, std::size_t reply_limit) {
-  http::Rules rules;
+http::Rules read_rules(Section& file, const std::filesystem::path& folder, const Limits& limits) {
+  http::Rules rules{.body_limit = limits.body};
   if (const auto replies = file.find("replies")) rules.replies = read_replies(*replies, std::nullopt);
   file.read("secret", rules.secret, parse_secret);
   const auto jwt = file.find("jwt");
@@ -54,7 +54,7 @@ http::Rules read_rules(Section& file, const std::filesystem::path& folder, std::
   for (const Setting& guard : guards->items()) {
     const FileContext context{.earlier = rules.guards,
                               .folder = folder,
-                              .reply_limit = reply_limit,
+                              .reply_limit = limits.reply,
                               .has_secret = file.find("secret").has_value(),
                               .has_jwt = jwt.has_value(),
                               .has_trusted_proxies = !rules.trusted_proxies.empty()};

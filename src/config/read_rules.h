@@ -3,11 +3,11 @@
 #include <filesystem>
 
 #include "config/setting.h"
-#include "http/guard.h"
+#include "config/settings.h"
 
 namespace onceguard::config {
 
 // The settings at the top of a file that make up its rules. Relative paths start at `folder`.
-http::Rules read_rules(Section& file, const std::filesystem::path& folder, std::size_t reply_limit);
+http::Rules read_rules(Section& file, const std::filesystem::path& folder, const Limits& limits);
 
 }  // namespace onceguard::config

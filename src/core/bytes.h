@@ -12,6 +12,8 @@ namespace onceguard::core {
 // A stored reply. It can be large, and the store, the retry queue and each replay all read the same one.
 using SharedBytes = std::shared_ptr<const std::string>;
 
+inline std::size_t size_of(const SharedBytes& bytes) { return bytes ? bytes->size() : 0; }
+
 template <std::size_t Size>
 constexpr std::string_view view_of(const std::array<char, Size>& bytes) {
   return {bytes.data(), Size};

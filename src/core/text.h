@@ -28,6 +28,11 @@ constexpr bool starts_ignoring_case(std::string_view text, std::string_view star
 
 std::string_view trim(std::string_view text);
 
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 // Returns what stands before the first `separator`, and leaves what follows it in `rest`.
 constexpr std::string_view take_until(std::string_view& rest, char separator) {
   const std::size_t end = rest.find(separator);

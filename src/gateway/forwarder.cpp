@@ -163,7 +163,7 @@ bool Forwarder::upstream_awaits_body() {
 }
 
 void Forwarder::pass_on_reply(bool whole) {
-  if (!std::exchange(answered_, true)) {
+  if (!guarded_.has_replied()) {
     const bool has_body = http::status_allows_body(reply_->status) && guarded_.request().method != "HEAD";
     const http::Headers headers = guarded_.on_reply_head(reply_->status, reply_->headers);
     client_.begin_reply({reply_->status, reply_->reason, headers, whole && has_body ? body_.size() : reply_->length});
@@ -180,7 +180,7 @@ void Forwarder::pass_on_reply(bool whole) {
 // With a receipt, a client that stays gets the result of a check by then.
 void Forwarder::await_reply() {
   const bool client_left = !client_.wants_reply() || (guarded_.has_claims() && client_.hung_up());
-  const bool ends_at_max_hold = client_left || (guarded_.has_receipt() && !answered_);
+  const bool ends_at_max_hold = client_left || (guarded_.has_receipt() && !guarded_.has_replied());
   if (connection_->timed_out) {
     on_timeout();
   } else if (sender_.cut_short()) {
@@ -204,7 +204,7 @@ void Forwarder::on_timeout() {
   }
   connection_->timed_out = false;
   client_.close_after_request();  // this session goes on waiting for the upstream
-  if (!std::exchange(answered_, true)) client_.send(guarded_.failure_reply({progress(), Failure::timed_out, cause}));
+  if (!guarded_.has_replied()) client_.send(guarded_.failure_reply({progress(), Failure::timed_out, cause}));
   client_.abort();
   await_reply();
 }
@@ -263,7 +263,7 @@ void Forwarder::settle() {
 void Forwarder::respond() {
   phase_ = Phase::finished;
   if (result_.progress != Progress::answered) {
-    if (answered_) {
+    if (guarded_.has_replied()) {
       context_.log.write({.event = "reply_lost", .detail = result_.cause});  // its outcome is already logged
     } else if (!sender_.cut_short()) {
       client_.send(guarded_.failure_reply(result_));

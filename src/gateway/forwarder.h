@@ -58,7 +58,6 @@ class Forwarder : core::NonMovable {
   std::optional<MessageHead> reply_;
   std::string body_;              // what is held, or not yet passed on
   std::size_t passed_on_ = 0;     // of `body_`
-  bool answered_ = false;         // the client has been given a head
   bool holding_ = false;          // the body is kept until it is whole
   bool is_event_stream_ = false;  // it is passed on meanwhile
 

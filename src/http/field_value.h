@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "http/headers.h"
+
 namespace onceguard::http {
 
 // The result of searching for one named field.
@@ -18,5 +20,13 @@ struct FieldValue {
     occurs = true;
   }
 };
+
+inline FieldValue find_header(const Headers& headers, std::string_view name) {
+  FieldValue found;
+  for (const Header& header : headers) {
+    if (header.is(name)) found.add(header.value);
+  }
+  return found;
+}
 
 }  // namespace onceguard::http

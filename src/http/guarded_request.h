@@ -63,6 +63,8 @@ class GuardedRequest : core::NonMovable {
   void finish(const WorkResult& result, core::Task done);
   // Our own reply, for work that gave none.
   Reply failure_reply(const WorkResult& result);
+  // Whether on_reply_head() or failure_reply() has given the client its head.
+  [[nodiscard]] bool has_replied() const { return replied_; }
 
  private:
   void on_claimed();

@@ -93,12 +93,7 @@ void ReleaseRule::parse_subject(std::string_view subject, std::string_view rule)
 }
 
 bool ReleaseRule::matches_headers(const Headers& headers) const {
-  if (subject_ != Subject::header) return false;
-  FieldValue found;
-  for (const Header& header : headers) {
-    if (header.is(header_)) found.add(header.value);
-  }
-  return matches(found);
+  return subject_ == Subject::header && matches(find_header(headers, header_));
 }
 
 bool ReleaseRule::matches_body(std::string_view body) const {

@@ -35,14 +35,6 @@ core::ClaimPolicy policy_of(const GuardSettings& settings) {
           "has a meaning only in mode replay; remove it, or change the mode");
   require(settings.enforce || settings.receipts.empty(), "receipts",
           "cannot go with enforce = false; remove one of them");
-  std::shared_ptr<const core::ReceiptPolicy> receipts;
-  try {
-    const std::size_t limit_in_hex = 2 * (settings.reply_limit + 1);
-    if (!settings.receipts.empty())
-      receipts = receipts::make_policy(settings.receipts, {}, limit_in_hex, 1, value_from_receipt);
-  } catch (const core::BadValue& error) {
-    require(false, "receipts", error.what());
-  }
   return {.mode = mode,
           .ttl = settings.ttl ? duration("ttl", *settings.ttl, milliseconds{1}) : core::default_ttl(mode),
           .lease = duration("lease", settings.lease, core::shortest_lease),
@@ -51,8 +43,7 @@ core::ClaimPolicy policy_of(const GuardSettings& settings) {
           .on_unknown = settings.on_unknown,
           .on_store_error = settings.on_store_error,
           .enforce = settings.enforce,
-          .release_on_exception = settings.release_on_exception,
-          .receipts = std::move(receipts)};
+          .release_on_exception = settings.release_on_exception};
 }
 
 Store checked(Store store) {
@@ -60,11 +51,27 @@ Store checked(Store store) {
   return store;
 }
 
+namespace {
+
+core::ClaimPolicy policy_for_values(const GuardSettings& settings) {
+  core::ClaimPolicy policy = policy_of(settings);
+  if (settings.receipts.empty()) return policy;
+  try {
+    const std::size_t limit_in_hex = 2 * (settings.reply_limit + 1);
+    policy.receipts = receipts::make_policy(settings.receipts, {}, limit_in_hex, 1, value_from_receipt);
+  } catch (const core::BadValue& error) {
+    throw std::invalid_argument{fmt::format("guard '{}': receipts: {}", settings.name, error.what())};
+  }
+  return policy;
+}
+
+}  // namespace
 }  // namespace library
 
 Guard::Guard(Store store, const GuardSettings& settings)
-    : data_{std::make_shared<detail::GuardData>(detail::GuardData{
-          .store = library::checked(std::move(store)), .settings = settings, .policy = library::policy_of(settings)})} {
+    : data_{std::make_shared<detail::GuardData>(detail::GuardData{.store = library::checked(std::move(store)),
+                                                                  .settings = settings,
+                                                                  .policy = library::policy_for_values(settings)})} {
   data_->store->maintain_receipts(settings.name, data_->policy);
 }
 

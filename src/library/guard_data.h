@@ -15,7 +15,8 @@ struct GuardData {
 
 namespace onceguard::library {
 
-// Both throw std::invalid_argument, which names the setting.
+// Both throw std::invalid_argument, which names the setting. The policy has no `receipts` yet, as what those hold
+// depends on the front.
 core::ClaimPolicy policy_of(const GuardSettings& settings);
 Store checked(Store store);
 

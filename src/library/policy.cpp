@@ -90,7 +90,7 @@ config::Policy read(const PolicySettings& settings) {
     http::Guard& guard = policy.rules.guards[i];
     const core::ClaimPolicy from_tree = std::exchange(guard.policy, library::policy_of(given));
     if (!given.ttl) guard.policy.ttl = from_tree.ttl;  // a token_route has its own default
-    guard.policy.receipts = from_tree.receipts;        // these hold HTTP replies, and not values
+    guard.policy.receipts = from_tree.receipts;
     guard.on_missing = given.on_missing;
   }
   return policy;

@@ -2,6 +2,7 @@
 
 #include <boost/json/parse.hpp>
 
+#include "core/text.h"
 #include "receipts/source.h"
 
 namespace onceguard::receipts {
@@ -35,9 +36,8 @@ std::string header_lines(const json::value& headers) {
 }  // namespace
 
 core::ReceiptAnswer parse_http_answer(std::string_view json, const core::ReceiptRequest& request) {
-  if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
   boost::system::error_code error;
-  const json::value answer = json::parse(json, error);
+  const json::value answer = json::parse(core::without_byte_order_mark(json), error);
   const json::value* const done = answer.is_object() ? member(answer.get_object(), "done") : nullptr;
   if (done == nullptr || !done->is_bool()) throw unclear(R"(is not JSON with "done": true or "done": false)");
   if (!done->get_bool())

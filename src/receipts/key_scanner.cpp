@@ -77,7 +77,11 @@ void KeyScanner::look_for_reasons() {
     core::Operation takeover = slot_claim(guard_, slot, policy_);
     takeover.retry_unknown = true;
     send({.verb = Verb::inspect, .key = takeover.key}, [this, takeover](const core::Answer& answer) {
-      answer.snapshot&& answer.snapshot->state == core::State::unknown ? claim(takeover) : on_reason_answered();
+      if (answer.snapshot && answer.snapshot->state == core::State::unknown) {
+        claim(takeover);
+      } else {
+        on_reason_answered();
+      }
     });
   }
 }

@@ -45,9 +45,10 @@ CheckError sql_error(CheckResult result, std::string_view message) {
 core::ReceiptAnswer SqlSource::ask(const core::ReceiptRequest& request) {
   if (request.query == core::ReceiptQuery::find) {
     if (auto row = find(request)) return {.result = CheckResult::found, .row = std::move(row)};
+    require_primary();  // a replica may only be behind
+    return {.result = CheckResult::absent};
   }
   require_primary();
-  if (request.query == core::ReceiptQuery::find) return {.result = CheckResult::absent};
   return request.query == core::ReceiptQuery::sweep ? sweep() : find_or_void(request);
 }
 

@@ -26,14 +26,17 @@ Level level_of(CheckResult result, ReceiptQuery query) {
 
 }  // namespace
 
-std::uint64_t ReceiptChecker::after(core::Duration delay, core::Task task) {
+std::uint64_t ReceiptChecker::await(core::Duration limit, core::ReceiptDatabases::Handler handler) {
   const std::uint64_t id = ++last_id_;
-  const auto fire = [this, id, task = std::move(task)] {
-    const auto keep_until_return = timers_.extract(id);
-    task();
+  const auto time_out = [this, id] {
+    finish(id, {CheckResult::timeout, "no answer in 2 s: the transaction is still open, or the database is slow"});
   };
-  timers_.try_emplace(id, loop_, fire).first->second.set_after(delay);
+  pending_.try_emplace(id, loop_, time_out, std::move(handler)).first->second.timer.set_after(limit);
   return id;
+}
+
+void ReceiptChecker::finish(std::uint64_t id, const core::ReceiptAnswer& answer) {
+  if (const auto pending = pending_.extract(id)) pending.mapped().handler(answer);
 }
 
 void ReceiptChecker::check(const ClaimMachine& claim, ReceiptQuery query, Handler handler) {
@@ -43,21 +46,15 @@ void ReceiptChecker::check(const ClaimMachine& claim, ReceiptQuery query, Handle
 void ReceiptChecker::check(core::ReceiptRequest request, Handler handler) {
   ONCEGUARD_ASSERT(databases_ != nullptr);
   if (request.query == ReceiptQuery::find && !request.policy->has_table) {
-    after({}, [handler = std::move(handler)] { handler({.finding = Finding::unchecked}); });
+    await({}, [handler = std::move(handler)](const auto& /*no answer*/) { handler({.finding = Finding::unchecked}); });
     return;
   }
-  const auto finish = [this](std::uint64_t id, const core::ReceiptAnswer& answer) {
-    timers_.erase(id);
-    if (const auto first = pending_.extract(id)) first.mapped()(answer);
-  };
-  const std::uint64_t id = after(core::check_timeout, [finish, id = last_id_ + 1] {
-    finish(id, {CheckResult::timeout, "no answer in 2 s: the transaction is still open, or the database is slow"});
-  });
-  pending_[id] = [this, request, handler = std::move(handler)](const core::ReceiptAnswer& answer) {
-    handler(interpret(request, answer));
-  };
-  databases_->ask(std::move(request), [&loop = loop_, finish, id](const core::ReceiptAnswer& answer) {
-    loop.post([finish, id, answer] { finish(id, answer); });
+  const std::uint64_t id =
+      await(core::check_timeout, [this, request, handler = std::move(handler)](const core::ReceiptAnswer& answer) {
+        handler(interpret(request, answer));
+      });
+  databases_->ask(std::move(request), [this, &loop = loop_, id](const core::ReceiptAnswer& answer) {
+    loop.post([this, id, answer] { finish(id, answer); });
   });
 }
 
@@ -92,7 +89,7 @@ void ReceiptChecker::look_for_own(const core::ReceiptRequest& request, bool is_l
            "the work succeeded, but its receipt is not in the table, so after a crash it would run again; insert the "
            "receipt in the work's transaction, or point `receipts` at the database that has it");
     } else {
-      after(second_audit_delay, [this, request] { look_for_own(request, true); });
+      await(second_audit_delay, [this, request](const auto& /*no answer*/) { look_for_own(request, true); });
     }
   });
 }

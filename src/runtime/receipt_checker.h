@@ -33,8 +33,18 @@ class ReceiptChecker : core::NonMovable {
   void audit(const ClaimMachine& claim);
 
  private:
-  // Calls `task` after `delay`, unless the returned id is erased from `timers_` first.
-  std::uint64_t after(core::Duration delay, core::Task task);
+  // Its handler stays on the loop, so that another thread never destroys what that holds.
+  struct Pending {
+    Pending(core::Loop& loop, core::Task on_timeout, core::ReceiptDatabases::Handler on_answer)
+        : timer{loop, std::move(on_timeout)}, handler{std::move(on_answer)} {}
+
+    core::Timer timer;
+    core::ReceiptDatabases::Handler handler;
+  };
+
+  // Calls `handler` once: with what finish() gets for the returned id, or else with a `timeout` after `limit`.
+  std::uint64_t await(core::Duration limit, core::ReceiptDatabases::Handler handler);
+  void finish(std::uint64_t id, const core::ReceiptAnswer& answer);
   void look_for_own(const core::ReceiptRequest& request, bool is_last_try);
   Check interpret(const core::ReceiptRequest& request, const core::ReceiptAnswer& answer);
 
@@ -42,9 +52,7 @@ class ReceiptChecker : core::NonMovable {
   core::Log& log_;
   core::ReceiptDatabases* databases_;
   std::uint64_t last_id_ = 0;
-  std::map<std::uint64_t, core::Timer> timers_;
-  // They stay on the loop, so that another thread never destroys what they hold.
-  std::map<std::uint64_t, core::ReceiptDatabases::Handler> pending_;
+  std::map<std::uint64_t, Pending> pending_;
 };
 
 }  // namespace onceguard::runtime

@@ -9,8 +9,6 @@ namespace {
 
 constexpr std::size_t batch_size = 256;
 
-std::size_t reply_size(const core::Operation& operation) { return operation.reply ? operation.reply->size() : 0; }
-
 }  // namespace
 
 RetryQueue::RetryQueue(core::Loop& loop, core::StoreSession& store, core::Log& log, Bounds bounds)
@@ -24,13 +22,13 @@ void RetryQueue::add(core::Operation settlement, core::Instant in_doubt_until) {
     drop(job, "too many settlements are waiting for the store");
     return;
   }
-  if (reply_bytes_ + reply_size(job.operation) > bounds_.reply_bytes) {
+  if (reply_bytes_ + core::size_of(job.operation.reply) > bounds_.reply_bytes) {
     warn(log_, "reply_not_stored", job.operation.key,
          "too many replies are waiting for the store, so repeats get reply_unavailable");
     job.operation.reply = nullptr;
   }
   job.key_expires = std::max(loop_.now(), job.in_doubt_until) + job.operation.lease + job.operation.ttl;
-  reply_bytes_ += reply_size(job.operation);
+  reply_bytes_ += core::size_of(job.operation.reply);
   queue_.push_back(std::move(job));
   ++size_;
   if (retries_in_flight_ == 0 && !retry_timer_.is_set()) retry_timer_.set_after(backoff_.next());
@@ -42,13 +40,13 @@ void RetryQueue::drop(const Job& job, std::string_view why) {
 
 // A reply that is too large to arrive in time would break every new connection, and so block all other keys.
 void RetryQueue::drop_reply_if_undeliverable(Job& job) {
-  if (reply_size(job.operation) <= 256 * core::kib || ++job.failed_deliveries < 2) return;
+  if (core::size_of(job.operation.reply) <= 256 * core::kib || ++job.failed_deliveries < 2) return;
   drop_reply(job, "the store did not take it in three tries, so repeats get reply_unavailable");
 }
 
 void RetryQueue::drop_reply(Job& job, std::string_view why) {
   warn(log_, "reply_not_stored", job.operation.key, why);
-  reply_bytes_ -= reply_size(job.operation);
+  reply_bytes_ -= core::size_of(job.operation.reply);
   job.operation.reply = nullptr;
 }
 
@@ -69,7 +67,7 @@ void RetryQueue::on_retry_answer(Job job, core::Instant sent, const core::Answer
   const bool failed = answer.verdict == core::Verdict::error;
   if (failed && sent >= job.key_expires) {
     drop(job, "the store did not take it before its key expired");
-    reply_bytes_ -= reply_size(job.operation);
+    reply_bytes_ -= core::size_of(job.operation.reply);
   } else if (failed || sent < job.in_doubt_until) {
     if (answer.in_doubt_until) drop_reply_if_undeliverable(job);
     // Finished work would become unknown when its lease lapses, and at least two thirds of that were left.
@@ -80,7 +78,7 @@ void RetryQueue::on_retry_answer(Job job, core::Instant sent, const core::Answer
     queue_.push_back(std::move(job));  // to the back, so that one bad key cannot hold up the others
   } else {
     warn_if_completion_lost(log_, job.operation, answer);
-    reply_bytes_ -= reply_size(job.operation);
+    reply_bytes_ -= core::size_of(job.operation.reply);
     batch_made_progress_ = true;
   }
   size_ = retries_in_flight_ + queue_.size();

@@ -21,11 +21,7 @@ bool is_checkable(const core::Snapshot& key, core::WallTime now) {
 }
 
 UnknownKeys::UnknownKeys(core::Loop& loop, core::StoreSession& store, ReceiptChecker& checker, DecideFunction decider)
-    : loop_{loop}, store_{store}, checker_{checker}, decide_{decider}, retry_timer_{loop, [this] {
-                                                                                      for (auto& [guard, queue] :
-                                                                                           queues_)
-                                                                                        start_queued(queue);
-                                                                                    }} {}
+    : loop_{loop}, store_{store}, checker_{checker}, decide_{decider}, retry_timer_{loop, [this] { retry_all(); }} {}
 
 void UnknownKeys::check_now(const core::ClaimPolicy& policy, const std::string& key, core::Task done) {
   inspect({policy, key}, [done = std::move(done)](bool /*still_unknown*/) { done(); });
@@ -37,6 +33,10 @@ void UnknownKeys::check_later(const core::ClaimPolicy& policy, const std::string
   if (queue.queued_or_running.size() >= most_queued || !queue.queued_or_running.insert(key).second) return;
   queue.keys.push_back(key);
   retry_timer_.set_by(loop_.now() + retry_delay);
+}
+
+void UnknownKeys::retry_all() {
+  for (auto& [guard, queue] : queues_) start_queued(queue);
 }
 
 void UnknownKeys::start_queued(Queue& queue) {

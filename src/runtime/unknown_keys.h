@@ -39,6 +39,7 @@ class UnknownKeys : core::NonMovable {
 
   void inspect(const Job& job, Handler handler);
   void check(const Job& job, const core::Snapshot& record, Handler handler);
+  void retry_all();
   void start_queued(Queue& queue);
 
   core::Loop& loop_;

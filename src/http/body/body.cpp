@@ -33,10 +33,7 @@ Body Body::legacy(const Request& request) {
 
 void Body::read_content_type(const Headers& headers) {
   constexpr std::string_view multipart_prefix = "multipart/";
-  FieldValue header;
-  for (const Header& line : headers) {
-    if (line.is("Content-Type")) header.add(line.value);
-  }
+  const FieldValue header = find_header(headers, "Content-Type");
   if (header.conflicts) return;
   std::string_view rest = header.text;
   const std::string type = core::lower(core::trim(core::take_until(rest, ';')));

@@ -6,6 +6,8 @@
 
 #include "http/body/surrogates.h"
 
+#include "core/text.h"
+
 namespace onceguard::http {
 namespace {
 
@@ -93,8 +95,7 @@ class EventHandler {
 }  // namespace
 
 JsonStatus visit_json(std::string_view text, Utf8 utf8, JsonVisitor& visitor) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  text = core::without_byte_order_mark(text);
   if (text.empty()) return JsonStatus::malformed;
   const auto respelled = utf8 == Utf8::required ? std::nullopt : with_lone_surrogates_unescaped(text);
   if (respelled) text = *respelled;

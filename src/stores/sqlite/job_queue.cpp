@@ -11,9 +11,7 @@ constexpr std::size_t max_queued_bytes = 320 * core::mib;  // enough for the lar
 constexpr std::size_t max_batch_jobs = 512;
 constexpr std::size_t max_batch_bytes = 16 * core::mib;  // the last job may go past it
 
-std::size_t cost_of(const core::Operation& operation) {
-  return 4 * core::kib + (operation.reply ? operation.reply->size() : 0);
-}
+std::size_t cost_of(const core::Operation& operation) { return 4 * core::kib + core::size_of(operation.reply); }
 
 }  // namespace
 

@@ -30,8 +30,6 @@ std::uint64_t awaited_fence_of(const std::optional<core::Record>& record) {
   return record && record->awaited ? record->fence : 0;
 }
 
-std::size_t size_of(const core::SharedBytes& reply) { return reply ? reply->size() : 0; }
-
 }  // namespace
 
 Table::Table(const std::filesystem::path& file, core::Duration busy_timeout, StoreClock clock, MeasureDisk measure_disk)
@@ -135,13 +133,13 @@ Table::Applied Table::apply(const core::Operation& operation, Batch& batch) {
   if (row.number && !row.record) return {{.error = "the key holds a record of a newer format, or a damaged one"}};
 
   core::Transition step = core::apply(row.record ? &*row.record : nullptr, operation, batch.now, batch.last_fence);
-  batch.reply_budget -= std::min(batch.reply_budget, size_of(step.answer.reply));
+  batch.reply_budget -= std::min(batch.reply_budget, core::size_of(step.answer.reply));
   if (step.change == core::Change::none) return {std::move(step.answer), awaited_fence_of(row.record)};
 
   const bool erases = step.change == core::Change::erase;
   const bool fits = step.answer.verdict == core::Verdict::acquired
                         ? batch.space.admits_new_key()
-                        : batch.space.take(erases ? 0 : size_of(step.record.reply));
+                        : batch.space.take(erases ? 0 : core::size_of(step.record.reply));
   if (!fits) {
     return {{.error = describe(file_, "its disk is full or nearly full; add space, or wait for keys to expire"),
              .no_room = true},
