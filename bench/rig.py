@@ -90,13 +90,15 @@ class Rig:
     @contextmanager
     def running(self) -> Iterator[None]:
         locations = f"location /count {{ stub_status; }} location /files {{ root {self.folder}; }}"
-        with self.nginx(OTHER_CORE, f"{locations} location / {{ return 201 '{RECEIPT}'; }}") as self.shop:
+        logged = "access_log receipts.log receipt buffer=64k flush=100ms if=$http_onceguard_receipt;"
+        locations += f" location / {{ {logged} return 201 '{RECEIPT}'; }}"
+        with self.nginx(OTHER_CORE, locations, "log_format receipt $http_onceguard_receipt;") as self.shop:
             port = free_port()
             flags = ["--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", self.folder]
             with started(OTHER_CORE, port, "redis-server", *flags) as self.redis:
                 yield
 
-    def nginx(self, core: int, locations: str, upstream: str = "") -> AbstractContextManager[Server]:
+    def nginx(self, core: int, locations: str, shared: str = "") -> AbstractContextManager[Server]:
         port, config = free_port(), self.folder / "nginx.conf"
         modules = "".join(
             f"load_module /usr/lib/nginx/modules/{name}_module.so;" for name in ["ndk_http", "ngx_http_lua"]
@@ -105,7 +107,7 @@ class Rig:
         config.write_text(
             f"""{modules} daemon off; master_process off; pid nginx.pid; events {{ worker_connections 16000; }}
             http {{ {folders} access_log off; default_type application/json; keepalive_requests {EVERY_KEY_NEW};
-                lua_package_path "{HERE}/?.lua;;"; client_max_body_size 0; {upstream}
+                lua_package_path "{HERE}/?.lua;;"; client_max_body_size 0; {shared}
                 server {{ listen 127.0.0.1:{port} backlog=4096; {locations} }} }}"""
         )
         return started(core, port, "nginx", "-p", self.folder, "-e", "stderr", "-c", config)

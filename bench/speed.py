@@ -1,14 +1,13 @@
 """The gateway's CPU and latency. Each comparison gives its two figures, measured one straight after the other."""
 
-import sqlite3
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from rig import EVERY_KEY_NEW, PROGRAMS, Rig, Server, free_port
+from receipt_writer import receipts_from
+from rig import EVERY_KEY_NEW, Rig, Server, free_port
 
 Comparison = tuple[str, float, float]  # a name, the figure to compare with, and ours
 SECONDS = 2
@@ -132,15 +131,11 @@ def without_keep_alive(rig: Rig) -> Iterator[Comparison]:
 
 
 def with_receipts(rig: Rig) -> Iterator[Comparison]:
-    """The shop inserts nothing, so each audit reads the table twice, where it would otherwise read it once."""
-    file = rig.folder / "shop.db"
-    if not file.exists():
-        with closing(sqlite3.connect(file)) as database:
-            database.execute("PRAGMA journal_mode = WAL")
-            database.executescript(subprocess.check_output([PROGRAMS / "onceguard", "schema", "sqlite"], text=True))
     rig.redis.ask("FLUSHALL", "SYNC")
-    with rig.gateway("replay") as plain, rig.gateway("replay", {"name": "paid", "receipts": f"sqlite:{file}"}) as paid:
-        yield "replay, without receipts against with: CPU µs", *side_by_side(rig, plain, paid)
+    with receipts_from(rig.folder / "receipts.log") as file, rig.gateway("replay") as plain:
+        # At `warn`, a receipt that an audit did not find would show in the output.
+        with rig.gateway("replay", {"name": "paying", "receipts": f"sqlite:{file}"}, log="warn") as paid:
+            yield "replay, without receipts against with: CPU µs", *side_by_side(rig, plain, paid)
 
 
 SUITES: dict[str, Callable[[Rig], Iterator[Comparison]]] = {

@@ -13,8 +13,6 @@ constexpr std::string_view format = "R1";
 constexpr std::size_t expiry_position = 8;  // in an owner
 constexpr std::size_t expiry_size = 4;
 
-std::string short_hex(const Digest& digest) { return to_hex(view_of(digest).substr(0, Receipt::digest_size / 2)); }
-
 }  // namespace
 
 Owner with_receipt(Owner owner, WallTime expiry) {
@@ -32,7 +30,12 @@ std::optional<std::chrono::sys_seconds> receipt_expiry(const Owner& owner) {
 
 Receipt::Receipt(std::string_view key_id, const Owner& owner, const Digest& fingerprint)
     : expiry_{receipt_expiry(owner).value()} {
-  text_ = sweep_bound(expiry_) + short_hex(sha256(key_id)) + to_hex(view_of(owner)) + short_hex(fingerprint);
+  constexpr std::size_t digest_bytes = digest_size / 2;
+  std::array<char, digest_bytes + sizeof(Owner) + digest_bytes> bytes{};
+  auto* next = std::ranges::copy_n(sha256(key_id).data(), digest_bytes, bytes.begin()).out;
+  next = std::ranges::copy(owner, next).out;
+  std::ranges::copy_n(fingerprint.data(), digest_bytes, next);
+  text_ = sweep_bound(expiry_) + to_hex(view_of(bytes));
 }
 
 std::string Receipt::sweep_bound(std::chrono::sys_seconds moment) {

@@ -41,6 +41,7 @@ struct ReceiptPolicy {
 enum class ReceiptQuery : std::uint8_t {
   find,          // only reads
   find_or_void,  // if the key has no receipt, makes this claim's INSERT fail from now on
+  audit,         // only reads; `found` means that all of `audited` are there
   sweep,         // deletes one batch of expired receipts; `found` means that there were some
 };
 
@@ -49,7 +50,8 @@ struct ReceiptRequest {
   ReceiptQuery query = ReceiptQuery::find;
   std::string key;
   Receipt receipt;
-  bool in_background = false;  // no caller is waiting
+  bool in_background = false;        // no caller is waiting
+  std::vector<std::string> audited;  // the receipts' texts
 };
 
 enum class CheckResult : std::uint8_t {

@@ -181,7 +181,7 @@ void GuardedRequest::finish(const WorkResult& result, core::Task done) {
     }
     if (result.status / 100 == 2 &&
         runtime::is_due_for_audit(*holder.claim().policy().receipts, keys_.receipt_pattern)) {
-      engine_->receipt_checker().audit(holder.claim());
+      engine_->receipt_auditor().audit(holder.claim());
     }
   }
   claims_.settle(std::move(done));

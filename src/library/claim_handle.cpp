@@ -64,7 +64,7 @@ void ClaimHandle::audit_receipt() {
   Backend& store = *guard_->store;
   if (!runtime::is_due_for_audit(*guard_->policy.receipts, 0)) return;
   const auto task = [&engine = store.engine(), claim = claim_](const core::Task& over) {
-    engine.receipt_checker().audit(claim->machine());
+    engine.receipt_auditor().audit(claim->machine());
     over();
   };
   store.run(task, [] {});

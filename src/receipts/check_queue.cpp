@@ -18,7 +18,7 @@ static_assert(bounds[1].running + bounds[2].running < connections_per_database);
 constexpr std::size_t index_of(Priority priority) { return static_cast<std::size_t>(priority); }
 
 Priority priority_of(const core::ReceiptRequest& request) {
-  if (request.query == ReceiptQuery::find) return Priority::read;
+  if (request.query == ReceiptQuery::find || request.query == ReceiptQuery::audit) return Priority::read;
   return request.in_background ? Priority::background : Priority::urgent;
 }
 

@@ -1,6 +1,7 @@
 #include "receipts/sql_source.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/text.h"
 
@@ -43,6 +44,7 @@ CheckError sql_error(CheckResult result, std::string_view message) {
 }
 
 core::ReceiptAnswer SqlSource::ask(const core::ReceiptRequest& request) {
+  if (request.query == core::ReceiptQuery::audit) return audit(request.audited);
   if (request.query == core::ReceiptQuery::find) {
     if (auto row = find(request)) return {.result = CheckResult::found, .row = std::move(row)};
     require_primary();  // a replica may only be behind
@@ -92,6 +94,12 @@ std::shared_ptr<core::ReceiptRow> SqlSource::find(const core::ReceiptRequest& re
                                                              .status = core::parse_unsigned(row.at(1).value_or("")),
                                                              .headers = std::move(row.at(2)).value_or(""),
                                                              .body = std::move(row.at(3)).value_or("")});
+}
+
+core::ReceiptAnswer SqlSource::audit(const std::vector<std::string>& receipts) {
+  const Row count = commit(fmt::format("SELECT count(*) FROM onceguard_receipts WHERE receipt IN ('{}') AND NOT void",
+                                       fmt::join(receipts, "', '")));
+  return {.result = count.at(0) == std::to_string(receipts.size()) ? CheckResult::found : CheckResult::absent};
 }
 
 // The void waits for a transaction that has inserted the same receipt. Only a later statement can see what that did.

@@ -35,6 +35,7 @@ class SqlSource : public Source {
   bool admits_one_receipt(std::string_view key, std::chrono::sys_seconds expiry);
   std::shared_ptr<core::ReceiptRow> find(const core::ReceiptRequest& request);
   core::ReceiptAnswer find_or_void(const core::ReceiptRequest& request);
+  core::ReceiptAnswer audit(const std::vector<std::string>& receipts);
   core::ReceiptAnswer sweep();
 
   const Dialect& dialect_;

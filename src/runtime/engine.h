@@ -6,6 +6,7 @@
 #include "core/store_session.h"
 #include "runtime/claim_coalescer.h"
 #include "runtime/decide.h"
+#include "runtime/receipt_auditor.h"
 #include "runtime/retry_queue.h"
 #include "runtime/unknown_keys.h"
 #include "runtime/wait_queues.h"
@@ -32,6 +33,7 @@ class Engine : core::NonMovable {
         retry_queue_{loop, *store_, log, {}},
         wait_queues_{loop, *store_},
         receipt_checker_{loop, log, receipt_databases},
+        receipt_auditor_{loop, log, receipt_checker_},
         unknown_keys_{loop, *store_, receipt_checker_, decider},
         owner_{first_owner} {}
 
@@ -43,6 +45,7 @@ class Engine : core::NonMovable {
   RetryQueue& retry_queue() { return retry_queue_; }
   WaitQueues& wait_queues() { return wait_queues_; }
   ReceiptChecker& receipt_checker() { return receipt_checker_; }
+  ReceiptAuditor& receipt_auditor() { return receipt_auditor_; }
   UnknownKeys& unknown_keys() { return unknown_keys_; }
 
   core::Owner new_owner() { return owner_ = nth_owner(owner_, 1); }
@@ -59,6 +62,7 @@ class Engine : core::NonMovable {
   RetryQueue retry_queue_;
   WaitQueues wait_queues_;
   ReceiptChecker receipt_checker_;
+  ReceiptAuditor receipt_auditor_;
   UnknownKeys unknown_keys_;
   core::Owner owner_;
   std::size_t held_claims_ = 0;

@@ -13,8 +13,7 @@ struct Check {
   core::SharedBytes reply;  // of the receipt that was found, if it has one
 };
 
-// Counts a success. True for each pattern's first, and then for one in a hundred. Any thread may call this.
-bool is_due_for_audit(const core::ReceiptPolicy& policy, std::size_t pattern);
+core::ReceiptRequest request_for(const ClaimMachine& claim, core::ReceiptQuery query);
 
 // One loop's way to the receipt databases. It bounds each check's time, and logs its result.
 class ReceiptChecker : core::NonMovable {
@@ -29,8 +28,9 @@ class ReceiptChecker : core::NonMovable {
   void check(core::ReceiptRequest request, Handler handler);
   void check(const ClaimMachine& claim, core::ReceiptQuery query, Handler handler);
 
-  // Logs `receipt_missing` if work that reported success has no receipt.
-  void audit(const ClaimMachine& claim);
+  // The two halves of check(), for a query whose answer is not one key's.
+  void ask(core::ReceiptRequest request, core::ReceiptDatabases::Handler handler);
+  void log(const core::ReceiptRequest& request, const core::ReceiptAnswer& answer);
 
  private:
   // Its handler stays on the loop, so that another thread never destroys what that holds.
@@ -45,7 +45,6 @@ class ReceiptChecker : core::NonMovable {
   // Calls `handler` once: with what finish() gets for the returned id, or else with a `timeout` after `limit`.
   std::uint64_t await(core::Duration limit, core::ReceiptDatabases::Handler handler);
   void finish(std::uint64_t id, const core::ReceiptAnswer& answer);
-  void look_for_own(const core::ReceiptRequest& request, bool is_last_try);
   Check interpret(const core::ReceiptRequest& request, const core::ReceiptAnswer& answer);
 
   core::Loop& loop_;

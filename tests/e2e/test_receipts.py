@@ -165,7 +165,20 @@ def test_the_first_success_of_each_pattern_and_one_in_a_hundred_are_audited(on_s
         pay(gateway, key=key)
     pay(gateway, "201", route="POST /refund")
     gateway.await_event("receipt_missing")
-    assert (checks(gateway, "found"), gateway.metrics()["receipt_missing_total"]) == (2, 1)
+    eventually(lambda: checks(gateway, "found") == 2)
+    assert gateway.metrics()["receipt_missing_total"] == 1
+
+
+def test_an_audit_of_several_receipts_names_only_the_one_that_is_missing(service, upstream):
+    routes = [f"POST /{number}" for number in range(6)]
+    gateway = service.gateway(match=routes, settings={"threads": 1})
+    for route in routes[:3]:
+        pay(gateway, "begin 201 commit", key=route, route=route)
+    eventually(lambda: checks(gateway, "found") == 3)
+    for route, steps in zip(routes[3:], ["begin commit 201", "201", "begin commit 201"]):
+        pay(gateway, steps, key=route, route=route)
+    assert gateway.await_event("receipt_missing")["key"] == upstream.runs[4].headers["Onceguard-Key"]
+    eventually(lambda: (checks(gateway, "found"), checks(gateway, "absent")) == (5, 1))
 
 
 def test_a_table_of_format_1_is_read(harness, upstream):

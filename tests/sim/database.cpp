@@ -55,6 +55,14 @@ void Database::answer(const core::ReceiptRequest& request, const Handler& handle
     handler({.result = CheckResult::unreachable});
     return;
   }
+  if (request.query == core::ReceiptQuery::audit) {
+    const auto is_committed = [&](const std::string& text) {
+      const auto row = rows_.find(text);
+      return row != rows_.end() && !row->second.is_void && !row->second.is_open;
+    };
+    handler({.result = std::ranges::all_of(request.audited, is_committed) ? CheckResult::found : CheckResult::absent});
+    return;
+  }
   const std::string& receipt = request.receipt.text();
   const bool voids = request.query == core::ReceiptQuery::find_or_void;
   if (voids && world_.bug != PlantedBug::no_void &&
