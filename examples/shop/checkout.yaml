@@ -10,3 +10,17 @@ guards:
     caller: none # the shop has no sign-in, and the key is random
     key: form.key
     wait: 10s
+    label: form.item
+    replies: # a person reads these, so they replace the usual JSON
+      mismatch:
+        headers: &plain_text {Content-Type: text/plain; charset=utf-8}
+        body: You changed the order after you had sent it. The first one stands. Go back to place another.
+      unknown:
+        headers: *plain_text
+        body: We cannot tell whether your order was placed. Please ask us before you order again.
+      in_progress:
+        headers: *plain_text
+        body: Your order is still being placed. Reload this page in a moment.
+      default:
+        headers: *plain_text
+        body: We could not take your order just now. Reload this page to try again. You will not order twice.

@@ -57,16 +57,17 @@ def send_with_retries(port: int, item: str) -> list[Reply]:
 
 
 def show(title: str, shop: Shop, port: int, expected_orders: int) -> bool:
-    shop.orders = 0
+    shop.orders.clear()
     print(f"\n{title}")
     with ThreadPoolExecutor(BURST) as callers:
         replies = Counter(map(str, callers.map(send_order, [port] * BURST)))
     for reply, count in sorted(replies.items()):
         print(f"  {count} of {BURST} at once    {reply}")
     print(f"  1 more, later     {send_order(port)}")
-    right = shop.orders == expected_orders
+    right = len(shop.orders) == expected_orders
     print(
-        f"  The shop counted {shop.orders}." + ("" if right else f" WRONG: it should have counted {expected_orders}.")
+        f"  The shop counted {len(shop.orders)}."
+        + ("" if right else f" WRONG: it should have counted {expected_orders}.")
     )
     return right
 

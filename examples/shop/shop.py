@@ -4,12 +4,17 @@ Usage: python3 shop.py [PORT]
 """
 
 import json
+import re
 import sys
 import threading
 import time
+import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from string import Template
+from urllib.parse import parse_qs
 
+HERE = Path(__file__).parent
 SECONDS_TO_PLACE_AN_ORDER = 1.0
 
 
@@ -17,43 +22,67 @@ class Shop(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, port: int) -> None:
-        super().__init__(("127.0.0.1", port), Counter)
-        self.orders = 0
+        super().__init__(("127.0.0.1", port), Handler)
+        self.orders: list[str] = []  # the key of each order's form
         self.lock = threading.Lock()
 
-    def place_order(self) -> int:
+    def place_order(self, key: str) -> int:
         with self.lock:
-            self.orders += 1
-            number = self.orders
+            self.orders.append(key)
+            number = len(self.orders)
         time.sleep(SECONDS_TO_PLACE_AN_ORDER)
         return number
 
+    def handle_error(self, request: object, client_address: object) -> None:
+        # A browser hangs up on the first click when the second one comes.
+        if not isinstance(sys.exc_info()[1], ConnectionError):
+            traceback.print_exc()
 
-class Counter(BaseHTTPRequestHandler):
+
+def count_of_orders(number: int) -> str:
+    return "1 order" if number == 1 else f"{number} orders"
+
+
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: Shop
 
     def do_GET(self) -> None:
+        orders = self.server.orders
+        order = re.fullmatch("/orders/([1-9][0-9]{0,8})", self.path)
         if self.path == "/orders":
-            self.send_json(200, {"orders": self.server.orders})
+            self.send_json(200, {"orders": len(orders)})
         elif self.path.partition("?")[0] == "/":
-            self.send(200, "text/html; charset=utf-8", Path(__file__).with_name("checkout.html").read_bytes())
+            self.send_page("checkout.html")
+        elif order and int(order[1]) <= len(orders):
+            made = count_of_orders(orders.count(orders[int(order[1]) - 1]))
+            self.send_page("result.html", number=order[1], made=made, total=count_of_orders(len(orders)))
         else:
             self.send_json(404, {"error": "no such page"})
 
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path == "/orders":
-            self.send_json(201, {"order": self.server.place_order()})
-        else:
+        form = parse_qs(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode(errors="replace"))
+        if self.path != "/orders":
             self.send_json(404, {"error": "no such page"})
+            return
+        number = self.server.place_order(form.get("key", [""])[0])
+        if "text/html" in self.headers.get("Accept", ""):
+            self.send(303, {"Location": f"/orders/{number}"})
+        else:
+            self.send_json(201, {"order": number})
+
+    def send_page(self, name: str, **values: str) -> None:
+        route = "through Onceguard" if "X-Forwarded-For" in self.headers else "without Onceguard"
+        page = Template((HERE / name).read_text()).safe_substitute(values, route=route)
+        self.send(200, {"Content-Type": "text/html; charset=utf-8", "Cache-Control": "no-store"}, page.encode())
 
     def send_json(self, status: int, value: dict[str, object]) -> None:
-        self.send(status, "application/json", json.dumps(value).encode())
+        self.send(status, {"Content-Type": "application/json"}, json.dumps(value).encode())
 
-    def send(self, status: int, content_type: str, body: bytes) -> None:
+    def send(self, status: int, headers: dict[str, str], body: bytes = b"") -> None:
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("Content-Length", str(len(body)))
         # For the shop's own page, when it posts to a gateway on another port.
         self.send_header("Access-Control-Allow-Origin", f"http://127.0.0.1:{self.server.server_port}")

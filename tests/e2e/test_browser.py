@@ -1,14 +1,16 @@
 """The example shop's page, in Chromium."""
 
+import re
+import subprocess
 import sys
 
 import pytest
 from selenium.webdriver.common.by import By
 
+from browsing import text
 from harness import guard
-from processes import ROOT, Process
-from waiting import eventually, unused_port
-from wire import connect, request
+from processes import ONCEGUARD, ROOT, Process
+from waiting import TIMEOUT, accepts, eventually, unused_port
 
 # The second submission comes while the first is at the shop, as the second click of a double click does.
 DOUBLE_SUBMIT = "const button = document.querySelector('button'); button.click(); setTimeout(() => button.click(), 300)"
@@ -20,20 +22,46 @@ def shop(harness):
     shop = Process([sys.executable, ROOT / "examples/shop/shop.py", port], port, harness.folder)
     harness.callback(shop.kill)
     shop.url = f"http://127.0.0.1:{port}"
-    shop.orders = lambda: connect(port).send(request("GET /orders")).read().json["orders"]
     return shop
 
 
-def submit_twice(browser, url):
-    browser.get(url)
+@pytest.fixture
+def both():
+    """The two addresses that `./run shop` prints."""
+    command = [sys.executable, ROOT / "examples/shop/serve.py", ONCEGUARD]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            urls = re.findall(r"http\S+", "".join(process.stdout.readline() for _ in range(3)))
+            yield urls
+        finally:
+            process.terminate()
+        assert process.wait(TIMEOUT) == 0
+    assert not any(accepts(int(url.split(":")[2].strip("/"))) for url in urls)
+
+
+def submit_twice(browser):
     browser.execute_script(DOUBLE_SUBMIT)
-    return eventually(lambda: browser.current_url.endswith("/orders") and browser.find_element(By.TAG_NAME, "pre").text)
+    return eventually(lambda: "/orders/" in browser.current_url and text(browser, "#result"))
 
 
-def test_a_double_click_makes_two_orders_without_the_gateway_and_one_with_it(harness, shop, browser):
-    gateway = harness.serve("-c", ROOT / "examples/shop/checkout.yaml", "--upstream", shop.url)
-    assert (submit_twice(browser, shop.url), shop.orders()) == ('{"order": 2}', 2)
-    assert (submit_twice(browser, f"http://127.0.0.1:{gateway.port}"), shop.orders()) == ('{"order": 3}', 3)
+def test_a_double_click_makes_two_orders_without_the_gateway_and_one_with_it(both, browser):
+    browser.get(both[0])
+    assert text(browser, "h1") == "Example shop, without Onceguard"
+    assert submit_twice(browser) == "Order 2 is placed. Your clicks made 2 orders. The shop has 2 orders in all."
+
+    browser.get(both[1])
+    assert text(browser, "h1") == "Example shop, through Onceguard"
+    assert submit_twice(browser) == "Order 3 is placed. Your clicks made 1 order. The shop has 3 orders in all."
+    browser.find_element(By.LINK_TEXT, "Place another order").click()
+    assert submit_twice(browser).startswith("Order 4 is placed. Your clicks made 1 order.")
+    browser.back()
+    assert submit_twice(browser).startswith("Order 5 is placed. Your clicks made 1 order.")
+
+
+def test_a_refusal_is_in_plain_words(both, browser):
+    browser.get(both[1])
+    browser.execute_script(DOUBLE_SUBMIT + "; document.querySelector('input').value = 'kettle'")
+    eventually(lambda: text(browser, "body").startswith("You changed the order after you had sent it."))
 
 
 @pytest.mark.parametrize("listed", [True, False])
@@ -43,8 +71,6 @@ def test_a_page_on_another_origin_reads_a_refusal_only_if_it_is_listed(harness, 
     browser.get(f"{shop.url}/?gateway=http://127.0.0.1:{gateway.port}")
     browser.execute_script(DOUBLE_SUBMIT)
 
-    lines = eventually(lambda: len(lines := browser.find_element(By.ID, "result").text.splitlines()) == 2 and lines)
-    if listed:
-        assert sorted(lines) == ['201 executed: {"order": 1}', "409 duplicate: Only once!"]
-    else:
-        assert sorted(lines) == ['201 null: {"order": 1}', "The browser did not let this page read the reply."]
+    lines = eventually(lambda: len(lines := text(browser, "#result").splitlines()) == 2 and lines)
+    refusal = "Only once!" if listed else "The browser did not let this page read the reply."
+    assert sorted(lines) == sorted(["Order 1 is placed.", refusal])
