@@ -11,10 +11,12 @@ from statistics import median
 
 import memory
 import speed
+import unknown_keys
 from rig import PROGRAMS, Rig
 
 IN_PROCESS = {"library": "guarded_call|hash_and_map|plain_hiredis", "bodies": "canonicalise", "sqlite": "sqlite"}
-SUITES = [*speed.SUITES, "memory", *IN_PROCESS]
+SINGLE_FIGURES = {"memory": [memory.of_the_gateway, memory.of_the_stores], "unknown-keys": [unknown_keys.of_each_store]}
+SUITES = [*speed.SUITES, *SINGLE_FIGURES, *IN_PROCESS]
 
 
 def compare(rig: Rig, suite: str, rounds: int) -> None:
@@ -63,7 +65,7 @@ def main() -> None:
             elif suite in IN_PROCESS:
                 run_in_process(rig, suite, arguments.rounds)
             else:
-                for measure in (memory.of_the_gateway, memory.of_the_stores):
+                for measure in SINGLE_FIGURES[suite]:
                     for name, figure in measure(rig):
                         print(f"{name:64}{figure:8.1f}", flush=True)
 

@@ -37,10 +37,9 @@ class Server:
     def mebibytes(self, field: str = "VmRSS") -> float:
         return int(Path(f"/proc/{self.pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
-    def get(self, path: str) -> str:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://127.0.0.1:{self.port}{path}"
-        ) as reply:
+    def get(self, path: str, headers: dict[str, str] | None = None) -> str:
+        request = urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", headers=headers or {})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return str(reply.read().decode())
 
     @contextmanager
@@ -91,7 +90,7 @@ class Rig:
     def running(self) -> Iterator[None]:
         locations = f"location /count {{ stub_status; }} location /files {{ root {self.folder}; }}"
         logged = "access_log receipts.log receipt buffer=64k flush=100ms if=$http_onceguard_receipt;"
-        locations += f" location / {{ {logged} return 201 '{RECEIPT}'; }}"
+        locations += f" location / {{ {logged} if ($http_hang_up) {{ return 444; }} return 201 '{RECEIPT}'; }}"
         with self.nginx(OTHER_CORE, locations, "log_format receipt $http_onceguard_receipt;") as self.shop:
             port = free_port()
             flags = ["--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", self.folder]

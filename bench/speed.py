@@ -138,9 +138,23 @@ def with_receipts(rig: Rig) -> Iterator[Comparison]:
             yield "replay, without receipts against with: CPU µs", *side_by_side(rig, plain, paid)
 
 
+def with_logging(rig: Rig) -> Iterator[Comparison]:
+    logged = {"access_log": "access.log"}
+    for name, mode, guard in [
+        ("unguarded route", "plain", {}),
+        ("replay", "replay", {}),
+        ("replay, and a label", "replay", {"label": "header.Idempotency-Key"}),
+    ]:
+        rig.redis.ask("FLUSHALL", "SYNC")
+        with rig.gateway(mode) as plain, rig.gateway(mode, guard, **logged) as logging:
+            yield f"{name}, without an access log against with: CPU µs", *side_by_side(rig, plain, logging)
+        (rig.folder / "access.log").unlink()
+
+
 SUITES: dict[str, Callable[[Rig], Iterator[Comparison]]] = {
     "nginx": against_nginx,
     "scale": at_scale,
     "keep-alive": without_keep_alive,
     "receipts": with_receipts,
+    "access-log": with_logging,
 }

@@ -6,7 +6,7 @@ groups:
         expr: onceguard_store_up == 0
         for: 30s
         labels: {severity: page}
-        annotations: {summary: "{{ $labels.instance }} cannot reach its store"}
+        annotations: {summary: "{{ $labels.instance }} cannot make claims in its store"}
 
       - alert: OnceguardRefusingWork
         expr: rate(onceguard_requests_total{outcome=~"store_unavailable|overloaded",enforced="true"}[2m]) > 0
@@ -14,12 +14,12 @@ groups:
         labels: {severity: page}
         annotations: {summary: "Guard {{ $labels.guard }} refuses requests with {{ $labels.outcome }}"}
 
-      # The second half catches the keys of a gateway that died, which could not count them.
-      # If every replay guard has receipts, remove this rule: OnceguardReceiptChecksFailing covers the keys that stay.
+      # Each gateway counts the whole store. Receipts have usually settled their keys within the two minutes.
       - alert: OnceguardUnknownKeys
-        expr: increase(onceguard_unknown_keys_total[15m]) > 0 or increase(onceguard_requests_total{outcome="unknown"}[15m]) > 0
+        expr: max without (instance) (onceguard_unknown_keys) > 0
+        for: 2m
         labels: {severity: ticket}
-        annotations: {summary: "Work may have run, but no reply was recorded"}
+        annotations: {summary: "Guard {{ $labels.guard }} has {{ $value }} keys whose work may have run, with no reply"}
 
       - alert: OnceguardWorkOutlivedItsClaim
         expr: increase(onceguard_leases_lost_total[15m]) + increase(onceguard_max_hold_reached_total[15m]) > 0
@@ -52,3 +52,8 @@ groups:
         for: 10m
         labels: {severity: ticket}
         annotations: {summary: "{{ $labels.instance }} cannot use the table of receipts"}
+
+      - alert: OnceguardAccessLogIncomplete
+        expr: increase(onceguard_access_log_lines_dropped_total[15m]) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.instance }} cannot write all of its access log"}

@@ -20,6 +20,7 @@ foreach(dialect postgresql mysql sqlite)
 endforeach()
 
 onceguard_embed(onceguard_stores stores::redis script stores/redis/scripts/transition.lua)
+onceguard_embed(onceguard_stores stores::redis index_script stores/redis/scripts/index.lua)
 
 # Shared, so that a user's build needs none of our dependencies and their versions cannot clash with ours.
 file(GLOB library_sources CONFIGURE_DEPENDS library/*.cpp)
@@ -36,7 +37,10 @@ target_link_options(onceguard PRIVATE LINKER:--exclude-libs,ALL)
 if(ONCEGUARD_BUILD_GATEWAY)
   onceguard_layer(gateway ABOVE config USES Boost::headers)
   onceguard_layer(admin ABOVE gateway USES Boost::json OpenSSL::Crypto PkgConfig::prometheus)
-  onceguard_embed(onceguard_admin admin page admin/page.html)
+  foreach(file index.html style.css common.js overview.js keys.js dialog.js)
+    string(MAKE_C_IDENTIFIER ${file} name)
+    onceguard_embed(onceguard_admin admin ${name} admin/page/${file})
+  endforeach()
 
   file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
   add_executable(onceguard_cli ${cli_sources})

@@ -1,7 +1,10 @@
+import os
+
 import pytest
 from selenium import webdriver
 
 from harness import Harness
+from topologies import Cluster, url_of
 
 
 @pytest.fixture
@@ -31,6 +34,22 @@ def sqlite_url(harness):
     return f"sqlite:{harness.folder}/keys.db"
 
 
+@pytest.fixture
+def memory_url():
+    return "memory"
+
+
+@pytest.fixture
+def cluster_url(harness):
+    return url_of("cluster", Cluster(harness, node_timeout=60_000).nodes, "?timeout=10s")
+
+
+@pytest.fixture
+def store(request, kind):
+    """For a test whose parameter `kind` is memory, sqlite, redis or cluster."""
+    return request.getfixturevalue(f"{kind}_url")
+
+
 @pytest.fixture(params=["memory", "sqlite", "redis"])
 def pair(request, harness):
     """Makes two gateways that share a store. The memory store is shared only by one gateway's threads."""
@@ -47,9 +66,11 @@ def pair(request, harness):
 @pytest.fixture
 def browser(harness):
     options = webdriver.ChromeOptions()
-    # Chromium's sandbox does not start as root. The last rule keeps the browser from reaching anything but loopback.
-    for flag in ["--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--no-proxy-server"]:
+    for flag in ["--headless=new", "--disable-dev-shm-usage", "--no-proxy-server"]:
         options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium's sandbox does not start as root
+    # This keeps the browser from reaching anything but loopback.
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     options.ignore_local_proxy_environment_variables()
     with webdriver.Chrome(options=options, service=webdriver.chrome.service.Service("/usr/bin/chromedriver")) as driver:

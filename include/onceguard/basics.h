@@ -71,7 +71,7 @@ constexpr bool is_refusal(Outcome outcome) { return outcome > Outcome::replayed;
 /// How serious a LogLine is, from the most serious on.
 enum class Level : std::uint8_t { error, warn, info, debug };
 
-/// An event, as a store's observer gets it. No field ever holds a caller, a key's text or a secret.
+/// An event, as a store's observer gets it. Apart from `label`, no field ever holds a caller, a key's text or a secret.
 /// The views are valid only during the observer's call.
 struct LogLine {
   Level level = Level::info;
@@ -80,8 +80,9 @@ struct LogLine {
   std::string_view guard;
   std::string_view key;  ///< The key's id.
   std::optional<Outcome> outcome;
-  bool enforced = true;  ///< False under `enforce = false`: `outcome` is what it would have given.
-  unsigned status = 0;   ///< Of an HTTP reply.
+  bool enforced = true;    ///< False under `enforce = false`: `outcome` is what it would have given.
+  unsigned status = 0;     ///< Of an HTTP reply.
+  std::string_view label;  ///< A JSON object of the parts that the guard's `label` names. Empty if there are none.
 };
 
 }  // namespace onceguard

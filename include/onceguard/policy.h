@@ -52,6 +52,9 @@ struct HttpGuard {
 
   /// In replay mode: `Set-Cookie` is stored and replayed too.
   bool replay_cookies = false;
+
+  /// Parts whose text is kept with the key and given to the observer, to tell a person which request it was.
+  std::vector<std::string> label{};
 };
 
 /// The rest of the gateway's file, as far as it applies to a handler.

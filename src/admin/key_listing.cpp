@@ -1,11 +1,13 @@
 #include "admin/key_listing.h"
 
 #include <algorithm>
-#include <boost/json/value.hpp>
+#include <utility>
 
 #include "admin/key_json.h"
 #include "core/claim_policy.h"
 #include "core/units.h"
+#include "http/json_text.h"
+#include "http/label.h"
 #include "http/problem.h"
 
 namespace onceguard::admin {
@@ -14,74 +16,66 @@ namespace {
 constexpr std::size_t enough_keys = 100;
 constexpr std::size_t most_steps = 32;
 constexpr std::size_t most_looked_at = 4 * stores::scan_step;
+constexpr char index_cursor_mark = 'u';
 
 }  // namespace
 
-KeyListing::KeyListing(stores::Session& session, std::string_view query, Respond respond)
-    : session_{session}, respond_{std::move(respond)} {
-  while (!query.empty()) {
-    std::string_view field = core::take_until(query, '&');
-    const std::string_view name = core::take_until(field, '=');
-    const std::string value = core::percent_decode(field, true).text;
-    if (name == "guard") {
-      if (!value.empty() && !core::is_guard_name(value)) throw core::BadValue{"guard is not a guard's name."};
-      prefix_ = value.empty() ? "" : value + ':';
-    } else if (name == "state") {
-      state_ = core::lower(value);
-      if (!state_.empty() && state_ != "running" && state_ != "done" && state_ != "unknown") {
-        throw core::BadValue{"state must be running, done or unknown."};
-      }
-    } else if (name == "cursor") {
-      cursor_ = value;
-    } else if (!name.empty()) {
-      throw core::BadValue{"The only parameters are guard, state and cursor."};
-    }
-  }
+KeyListing::KeyListing(stores::Session& session, KeyQuery query, Respond respond)
+    : session_{session}, query_{std::move(query)}, respond_{std::move(respond)} {
+  if (!query_.guard.empty() && !core::is_guard_name(query_.guard)) throw core::BadValue{"guard is not a guard's name."};
+  const bool began_in_index = query_.cursor.starts_with(index_cursor_mark);
+  scan_ = {.prefix = query_.guard.empty() ? "" : query_.guard + ':',
+           .cursor = query_.cursor.substr(began_in_index ? 1 : 0),
+           .unknown_only = began_in_index || (query_.condition.state == core::State::unknown && query_.cursor.empty() &&
+                                              !query_.reads_all_keys)};
 }
 
 void KeyListing::step() {
   ++steps_;
-  session_.scan(prefix_, *cursor_, [self = shared_from_this()](stores::Page page) { self->on_page(std::move(page)); });
+  stores::read_keys(session_, scan_, [self = shared_from_this()](const stores::KeyPage& read) { self->on_page(read); });
 }
 
-void KeyListing::on_page(stores::Page page) {
+void KeyListing::on_page(const stores::KeyPage& read) {
+  const stores::Page& page = read.page;
   if (page.bad_cursor) {
     respond_(http::protocol_error(400, "bad_request", "cursor is not the next of an earlier page."));
     return;
   }
   if (!page.error.empty()) {
-    respond_(store_problem(page.error));
+    // The index can be refused where a scan is not, as by an ACL that was written for version 0.1.
+    const bool tries_all_keys = scan_.cursor.empty() && std::exchange(scan_.unknown_only, false);
+    tries_all_keys ? step() : respond_(store_problem(page.error));
     return;
   }
-  std::erase_if(page.keys, std::not_fn(core::is_key_id));  // others may keep their keys under the same prefix
-  cursor_ = std::move(page.next);
   looked_at_ += page.keys.size();
-  awaited_ = page.keys.size();
-  for (const std::string& id : page.keys) {
-    session_.send({.verb = core::Verb::inspect, .key = id},
-                  [self = shared_from_this(), id](const core::Answer& answer) { self->on_key(id, answer); });
+  unreadable_ += read.unreadable;
+  index_incomplete_ = index_incomplete_ || page.index_incomplete;
+  for (const auto& [id, snapshot] : read.keys) {
+    if (matches(*snapshot)) keys_.push_back(json_of(id, *snapshot));
   }
-  if (awaited_ == 0) finish_step();
-}
-
-void KeyListing::on_key(const std::string& id, const core::Answer& answer) {
-  if (answer.verdict == core::Verdict::error) ++unreadable_;
-  if (answer.snapshot && (state_.empty() || state_ == name_of(answer.snapshot->state)))
-    keys_.push_back(json_of(id, *answer.snapshot));
-  if (--awaited_ == 0) finish_step();
-}
-
-void KeyListing::finish_step() {
-  if (unreadable_ > 0 && !session_.reachable()) {
-    respond_(store_problem("The store became unavailable during the scan."));
-  } else if (cursor_ && keys_.size() < enough_keys && steps_ < most_steps && looked_at_ < most_looked_at) {
+  if (page.next && keys_.size() < enough_keys && steps_ < most_steps && looked_at_ < most_looked_at) {
+    scan_.cursor = *page.next;
     step();
   } else {
-    boost::json::object page{{"keys", std::move(keys_)}, {"next", nullptr}};
-    if (cursor_) page["next"] = *cursor_;
-    if (unreadable_ > 0) page["unreadable"] = unreadable_;
-    respond_(json_reply(page));
+    respond(page.next);
   }
+}
+
+// A longer text is cut as the label's was, so that it is still found.
+bool KeyListing::matches(const core::Snapshot& key) const {
+  const std::string_view wanted = http::cut_text(query_.label, http::longest_label_text);
+  const auto is_wanted = [&](const auto& part) {
+    return part.value().is_string() && part.value().get_string() == wanted;
+  };
+  return query_.condition.holds_for(key) && (wanted.empty() || std::ranges::any_of(label_of(key), is_wanted));
+}
+
+void KeyListing::respond(const std::optional<std::string>& cursor) {
+  boost::json::object page{{"keys", std::move(keys_)}, {"next", nullptr}};
+  if (cursor) page["next"] = scan_.unknown_only ? index_cursor_mark + *cursor : *cursor;
+  if (unreadable_ > 0) page["unreadable"] = unreadable_;
+  if (index_incomplete_) page["incomplete"] = true;
+  respond_(json_reply(page));
 }
 
 }  // namespace onceguard::admin

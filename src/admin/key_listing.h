@@ -2,10 +2,9 @@
 
 #include <boost/json/array.hpp>
 #include <memory>
-#include <optional>
-#include <string>
 
 #include "admin/keys_api.h"
+#include "stores/key_reader.h"
 
 namespace onceguard::admin {
 
@@ -13,25 +12,24 @@ namespace onceguard::admin {
 class KeyListing : public std::enable_shared_from_this<KeyListing> {
  public:
   // Throws core::BadValue for a bad query.
-  KeyListing(stores::Session& session, std::string_view query, Respond respond);
+  KeyListing(stores::Session& session, KeyQuery query, Respond respond);
 
   void step();
 
  private:
-  void on_page(stores::Page page);
-  void on_key(const std::string& id, const core::Answer& answer);
-  void finish_step();
+  void on_page(const stores::KeyPage& read);
+  [[nodiscard]] bool matches(const core::Snapshot& key) const;
+  void respond(const std::optional<std::string>& cursor);
 
   stores::Session& session_;
+  KeyQuery query_;
   Respond respond_;
-  std::string prefix_;
-  std::string state_;
-  std::optional<std::string> cursor_ = "";
+  stores::Scan scan_;
   std::size_t looked_at_ = 0;
   std::size_t steps_ = 0;
-  std::size_t awaited_ = 0;
   boost::json::array keys_;
   std::size_t unreadable_ = 0;
+  bool index_incomplete_ = false;
 };
 
 }  // namespace onceguard::admin

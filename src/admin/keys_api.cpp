@@ -2,74 +2,97 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "admin/key_json.h"
 #include "admin/key_listing.h"
-#include "admin/operator_reply.h"
 #include "core/claim_policy.h"
 #include "core/units.h"
+#include "http/json_text.h"
 #include "http/problem.h"
 #include "runtime/key_log.h"
 
 namespace onceguard::admin {
+namespace {
 
-void KeysApi::list(std::string_view query, Respond respond) {
-  std::make_shared<KeyListing>(*session_, query, std::move(respond))->step();
+constexpr std::size_t longest_operator_name = 128;
+
+http::Reply no_such_key() {
+  return http::protocol_error(404, "no_such_key",
+                              "The key is free: it has expired, was released, or was never claimed.");
+}
+
+http::Reply key_changed(std::string_view how) {
+  return http::protocol_error(409, "key_changed",
+                              fmt::format("The key {}, so nothing was done. Look at it again.", how));
+}
+
+std::optional<http::Reply> refusal_of(const KeyChange& change, const core::Snapshot* key) {
+  const Condition& seen = change.condition;
+  if (key == nullptr) return seen.state || seen.fence ? key_changed("is free now") : no_such_key();
+  if (!seen.holds_for(*key)) {
+    return key_changed(fmt::format("is {} now, with the fence {}", name_of(key->state), key->fence));
+  }
+  const bool takes_reply = key->state == core::State::unknown || seen.state == core::State::done;
+  if (!change.reply || (key->mode == Mode::replay && takes_reply)) return std::nullopt;
+  return http::protocol_error(409, "not_unknown",
+                              fmt::format("Only an unknown replay key takes a reply. This is a {} key that is {}.",
+                                          core::name_of(key->mode), name_of(key->state)));
+}
+
+}  // namespace
+
+void KeysApi::list(KeyQuery query, Respond respond) {
+  std::make_shared<KeyListing>(session_, std::move(query), std::move(respond))->step();
 }
 
 void KeysApi::show(const std::string& id, const Respond& respond) {
-  inspect(id, respond, [id, respond](const core::Snapshot& snapshot) { respond(json_reply(json_of(id, snapshot))); });
-}
-
-void KeysApi::release(const std::string& id, const Respond& respond) {
-  inspect(id, respond, [this, id, respond](const core::Snapshot& snapshot) {
-    change({.verb = core::Verb::evict, .key = id}, snapshot, respond);
+  inspect(id, respond, [id, respond](const core::Snapshot* key) {
+    respond(key != nullptr ? json_reply(json_of(id, *key)) : no_such_key());
   });
 }
 
-void KeysApi::resolve(const std::string& id, std::string_view body, const Respond& respond) {
-  const core::SharedBytes reply = std::make_shared<std::string>(parse_operator_reply(body));
-  inspect(id, respond, [this, id, reply, respond](const core::Snapshot& snapshot) {
-    if (snapshot.mode == Mode::replay && snapshot.state == core::State::unknown) {
-      change({.verb = core::Verb::resolve, .key = id, .reply = reply}, snapshot, respond);
-      return;
-    }
-    respond(http::protocol_error(409, "not_unknown",
-                                 fmt::format("Only an unknown replay key takes a reply. This is a {} key that is {}.",
-                                             core::name_of(snapshot.mode), name_of(snapshot.state))));
+void KeysApi::change(const KeyChange& change, const Respond& respond) {
+  inspect(change.id, respond, [this, change, respond](const core::Snapshot* key) {
+    auto refusal = refusal_of(change, key);
+    refusal ? respond(std::move(*refusal)) : apply(change, *key, respond);
   });
 }
 
-void KeysApi::inspect(const std::string& id, const Respond& respond, std::function<void(const core::Snapshot&)> use) {
+void KeysApi::inspect(const std::string& id, const Respond& respond, std::function<void(const core::Snapshot*)> use) {
   if (!core::is_key_id(id)) throw core::BadValue{"A key's id is a guard's name, a colon and 64 lower-case hex digits."};
-  session_->send({.verb = core::Verb::inspect, .key = id}, [respond, use = std::move(use)](const core::Answer& answer) {
-    if (answer.snapshot) {
-      use(*answer.snapshot);
-    } else if (answer.verdict == core::Verdict::error) {
-      respond(store_problem(answer.error));
-    } else {
-      respond(http::protocol_error(404, "no_such_key",
-                                   "The key is free: it has expired, was released, or was never claimed."));
-    }
+  session_.send({.verb = core::Verb::inspect, .key = id}, [respond, use = std::move(use)](const core::Answer& answer) {
+    answer.verdict == core::Verdict::error ? respond(store_problem(answer.error)) : use(answer.snapshot.get());
   });
 }
 
-void KeysApi::change(core::Operation operation, const core::Snapshot& before, const Respond& respond) {
-  operation.owner = before.owner;
-  const std::string_view event = operation.verb == core::Verb::evict ? "key_released" : "key_resolved";
-  auto on_answer = [this, event, id = operation.key, state = before.state, respond](const core::Answer& answer) {
+// The store compares the owner and the state again, in the same step as the change.
+void KeysApi::apply(const KeyChange& change, const core::Snapshot& before, const Respond& respond) {
+  const auto on_answer = [this, change, before, respond](const core::Answer& answer) {
     if (answer.verdict == core::Verdict::ok) {
-      runtime::warn(log_, event, id, fmt::format("by an operator; it was {}", name_of(state)));
+      log(change, before, "");
       respond({.status = 204});
     } else if (answer.verdict == core::Verdict::lost) {
-      respond(
-          http::protocol_error(409, "key_changed", "The key changed just now, so nothing was done. Look at it again."));
+      respond(key_changed("changed just now"));
     } else {
-      if (answer.in_doubt_until)
-        runtime::warn(log_, event, id, "by an operator, unless the store missed it: " + answer.error);
+      if (answer.in_doubt_until) log(change, before, ", unless the store missed it: " + answer.error);
       respond(store_problem(answer.error));
     }
   };
-  session_->send(std::move(operation), std::move(on_answer));
+  session_.send({.verb = change.reply ? core::Verb::resolve : core::Verb::evict,
+                 .key = change.id,
+                 .owner = before.owner,
+                 .reply = change.reply,
+                 .expected_state = before.state},
+                on_answer);
+}
+
+void KeysApi::log(const KeyChange& change, const core::Snapshot& before, std::string_view doubt) {
+  const std::string detail =
+      fmt::format("by {}{}; it was {}, with the fence {}",
+                  change.by.empty() ? "an operator" : http::cut_text(change.by, longest_operator_name), doubt,
+                  name_of(before.state), before.fence);
+  runtime::warn(log_, change.reply ? "key_resolved" : "key_released", change.id, before.label, detail);
 }
 
 }  // namespace onceguard::admin

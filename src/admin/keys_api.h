@@ -1,10 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
-#include <string_view>
 
+#include "admin/key_query.h"
 #include "core/log.h"
 #include "http/message.h"
 #include "stores/session.h"
@@ -14,22 +13,30 @@ namespace onceguard::admin {
 // Called once, at once or on a later turn.
 using Respond = std::function<void(http::Reply)>;
 
-// The `/keys` API, for a caller that has shown the token. Each call throws core::BadValue for a bad request.
+// An operator's change of one key.
+struct KeyChange {
+  std::string id;
+  Condition condition;
+  core::SharedBytes reply;  // to resolve the key with; null to release it
+  std::string by;           // the operator's name, if it is known
+};
+
+// The `/keys` API, for the admin address and the command line. Each call throws core::BadValue for a bad request.
 class KeysApi : core::NonMovable {
  public:
-  KeysApi(std::unique_ptr<stores::Session> session, core::Log& log) : session_{std::move(session)}, log_{log} {}
+  KeysApi(stores::Session& session, core::Log& log) : session_{session}, log_{log} {}
 
-  void list(std::string_view query, Respond respond);
+  void list(KeyQuery query, Respond respond);
   void show(const std::string& id, const Respond& respond);
-  void release(const std::string& id, const Respond& respond);
-  void resolve(const std::string& id, std::string_view body, const Respond& respond);
+  void change(const KeyChange& change, const Respond& respond);
 
  private:
-  // If there is no such key, it responds with 404 and does not call `use`.
-  void inspect(const std::string& id, const Respond& respond, std::function<void(const core::Snapshot&)> use);
-  void change(core::Operation operation, const core::Snapshot& before, const Respond& respond);
+  // `use` gets null for a key that is free. It is not called after an error.
+  void inspect(const std::string& id, const Respond& respond, std::function<void(const core::Snapshot*)> use);
+  void apply(const KeyChange& change, const core::Snapshot& before, const Respond& respond);
+  void log(const KeyChange& change, const core::Snapshot& before, std::string_view doubt);
 
-  std::unique_ptr<stores::Session> session_;
+  stores::Session& session_;
   core::Log& log_;
 };
 

@@ -59,9 +59,21 @@ MetricFamily receipt_checks(const gateway::Stats& stats) {
   return family;
 }
 
+// A number that is not known is left out, as a zero would end an alert.
+MetricFamily unknown_keys(const gateway::Stats& stats, std::optional<UnknownCounts> counts) {
+  MetricFamily family{
+      "onceguard_unknown_keys", "Unknown keys in the store now, whoever left them.", MetricType::Gauge, {}};
+  if (!counts) return family;
+  for (const auto& [guard, outcomes] : stats.outcomes) counts->try_emplace(guard);
+  for (const auto& [guard, count] : *counts) {
+    family.metric.push_back({.label = {{"guard", guard}}, .gauge = {static_cast<double>(count)}});
+  }
+  return family;
+}
+
 }  // namespace
 
-std::string metrics_text(const gateway::Stats& stats, std::size_t log_lines_dropped) {
+std::string metrics_text(const gateway::Stats& stats, const StoreMonitor& store, std::size_t log_lines_dropped) {
   const auto events = [&](std::string_view event) {
     const auto found = stats.events.find(event);
     return found == stats.events.end() ? 0 : found->second;
@@ -73,7 +85,9 @@ std::string metrics_text(const gateway::Stats& stats, std::size_t log_lines_drop
               events("receipt_missing")),
       counter("onceguard_receipt_sweeps_failed_total", "Tries to delete expired receipts that failed.",
               events("sweep_failed")),
-      gauge("onceguard_store_up", "1 if every loop reaches all of the store.", stats.store_up ? 1 : 0),
+      gauge("onceguard_store_up", "1 if every loop reaches all of the store, and it takes new claims.",
+            stats.store_up && store.takes_claims() ? 1 : 0),
+      unknown_keys(stats, store.unknown_keys()),
       gauge("onceguard_running_claims", "Claims whose work is running.", stats.running_claims),
       gauge("onceguard_waiters", "Requests that wait for a key.", stats.waiters),
       gauge("onceguard_settlements_waiting", "Settlements that the store missed, and that are being retried.",
@@ -90,6 +104,8 @@ std::string metrics_text(const gateway::Stats& stats, std::size_t log_lines_drop
       counter("onceguard_store_errors_passed_total", "Requests that skipped a guard under on_store_error: pass.",
               events("store_error_passed")),
       counter("onceguard_log_lines_dropped_total", "Log lines that were dropped for a slow reader.", log_lines_dropped),
+      counter("onceguard_access_log_lines_dropped_total", "Lines that the access log's file did not take.",
+              stats.access_log_lines_dropped),
       histogram("onceguard_store_duration_seconds", "Time for one store operation.", stats.store_latency),
       histogram("onceguard_upstream_duration_seconds", "Time from sending a request to its reply's head.",
                 stats.upstream_latency),

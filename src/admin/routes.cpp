@@ -3,11 +3,11 @@
 #include <openssl/crypto.h>
 
 #include "admin/metrics.h"
+#include "admin/operator_reply.h"
+#include "admin/page_files.h"
 #include "http/problem.h"
 
 namespace onceguard::admin {
-
-extern const std::string_view page_text;
 
 namespace {
 
@@ -15,12 +15,15 @@ http::Segments path_of(const http::Request& request) {
   return http::segments_of(http::split_target(request.target).path);
 }
 
+std::string_view first_of(const http::Segments& path) { return path.empty() ? std::string_view{} : path[0].text; }
+
 // Empty for an unknown path.
 std::string_view methods_for(const http::Segments& path) {
   if (path.size() == 2 && path[0].text == "keys") return "GET, HEAD, PUT, DELETE";
-  const bool known = path.empty() || (path.size() == 1 && (path[0].text == "keys" || path[0].text == "metrics" ||
-                                                           path[0].text == "healthz" || path[0].text == "readyz"));
-  return known ? "GET, HEAD" : "";
+  if (path.size() == 2) return path[0].text == "readyz" && path[1].text == "store" ? "GET, HEAD" : "";
+  const std::string_view name = first_of(path);
+  const bool known = name == "keys" || name == "metrics" || name == "healthz" || name == "readyz" || page_file(name);
+  return known && path.size() < 2 ? "GET, HEAD" : "";
 }
 
 http::Reply with_header(http::Reply reply, std::string_view name, std::string_view value) {
@@ -39,27 +42,30 @@ Routes::Routes(gateway::Server& server, net::EventLoop& loop, core::Log& log,
     : server_{server},
       log_lines_dropped_{std::move(log_lines_dropped)},
       token_{server.settings().admin.token},
-      keys_{server.store().open_session(loop, log), log} {}
+      session_{server.store().open_session(loop, log)},
+      store_monitor_{*session_, loop, log},
+      keys_{*session_, log} {}
 
-bool Routes::has_token(const http::Request& request) const {
+std::string_view Routes::token_fault(const http::Request& request) const {
   constexpr std::string_view scheme = "Bearer ";
   const std::string_view value = request.headers.find("Authorization").value_or("");
-  if (token_.empty() || !core::starts_ignoring_case(value, scheme)) return false;
+  if (token_.empty()) return "No admin.token is set, so /keys is closed.";
+  if (!core::starts_ignoring_case(value, scheme)) return "Send admin.token as Authorization: Bearer.";
   // Digests, so that the time taken gives away neither the token nor its length.
   const core::Digest given = core::sha256(core::trim(value.substr(scheme.size())));
-  return CRYPTO_memcmp(given.data(), core::sha256(token_).data(), given.size()) == 0;
+  const bool is_right = CRYPTO_memcmp(given.data(), core::sha256(token_).data(), given.size()) == 0;
+  return is_right ? "" : "The token is wrong. It must be the admin.token of this gateway's configuration.";
 }
 
 std::optional<http::Reply> Routes::check_head(const http::Request& request) const {
   const http::Segments path = path_of(request);
-  if (!path.empty() && path[0].text == "keys" && !has_token(request)) {
-    const char* const detail =
-        token_.empty() ? "No admin.token is set, so /keys is closed." : "Send admin.token as Authorization: Bearer.";
-    return with_header(http::protocol_error(401, "unauthorized", detail), "WWW-Authenticate", "Bearer");
+  if (const std::string_view fault = first_of(path) == "keys" ? token_fault(request) : ""; !fault.empty()) {
+    return with_header(http::protocol_error(401, "unauthorized", fault), "WWW-Authenticate", "Bearer");
   }
   const std::string_view methods = methods_for(path);
   if (methods.empty())
-    return http::protocol_error(404, "not_found", "The routes are /, /healthz, /readyz, /metrics, /keys and /keys/ID.");
+    return http::protocol_error(404, "not_found",
+                                "The routes are /, /healthz, /readyz, /readyz/store, /metrics, /keys and /keys/ID.");
   for (std::string_view rest = methods; !rest.empty();) {
     if (core::trim(core::take_until(rest, ',')) == request.method) return std::nullopt;
   }
@@ -69,15 +75,19 @@ std::optional<http::Reply> Routes::check_head(const http::Request& request) cons
 
 void Routes::serve(const http::Request& request, const Respond& respond) {
   const http::Segments path = path_of(request);
-  if (path.empty()) {
-    respond(with_header(text_reply(200, std::string{page_text}, "text/html; charset=utf-8"), "Content-Security-Policy",
-                        "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "
-                        "connect-src 'self'; frame-ancestors 'none'"));
+  if (auto file = page_file(first_of(path))) {
+    respond(std::move(*file));
   } else if (path[0].text == "keys") {
     serve_keys(request, path, respond);
   } else if (path[0].text == "metrics") {
     server_.report([this, respond](const gateway::Stats& stats) {
-      respond(text_reply(200, metrics_text(stats, log_lines_dropped_()), "text/plain; version=0.0.4; charset=utf-8"));
+      respond(text_reply(200, metrics_text(stats, store_monitor_, log_lines_dropped_()),
+                         "text/plain; version=0.0.4; charset=utf-8"));
+    });
+  } else if (path.size() == 2) {
+    server_.report([this, respond](const gateway::Stats& stats) {
+      const bool is_up = stats.store_up && store_monitor_.takes_claims();
+      respond(is_up ? text_reply(200, "ok\n") : text_reply(503, "the store takes no new claims\n"));
     });
   } else {
     // An unavailable store affects every gateway, so it is no reason to take this one out of service.
@@ -86,13 +96,16 @@ void Routes::serve(const http::Request& request, const Respond& respond) {
 }
 
 void Routes::serve_keys(const http::Request& request, const http::Segments& path, const Respond& respond) {
+  const std::string_view query = http::split_target(request.target).query;
   try {
     if (path.size() == 1) {
-      keys_.list(http::split_target(request.target).query, respond);
-    } else if (request.method == "DELETE") {
-      keys_.release(path[1].text, respond);
-    } else if (request.method == "PUT") {
-      keys_.resolve(path[1].text, request.body, respond);
+      keys_.list(parse_key_query(query), respond);
+    } else if (request.method == "DELETE" || request.method == "PUT") {
+      KeyChange change{.id = path[1].text,
+                       .condition = parse_condition(query),
+                       .by = std::string{request.headers.find("Onceguard-Operator").value_or("")}};
+      if (request.method == "PUT") change.reply = std::make_shared<std::string>(parse_operator_reply(request.body));
+      keys_.change(change, respond);
     } else {
       keys_.show(path[1].text, respond);
     }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "admin/keys_api.h"
+#include "admin/store_monitor.h"
 #include "gateway/server.h"
 
 namespace onceguard::admin {
@@ -21,12 +22,15 @@ class Routes : core::NonMovable {
   void serve(const http::Request& request, const Respond& respond);
 
  private:
-  [[nodiscard]] bool has_token(const http::Request& request) const;
+  // Empty if the request has the token.
+  [[nodiscard]] std::string_view token_fault(const http::Request& request) const;
   void serve_keys(const http::Request& request, const http::Segments& path, const Respond& respond);
 
   gateway::Server& server_;
   std::function<std::size_t()> log_lines_dropped_;
   std::string token_;
+  std::unique_ptr<stores::Session> session_;
+  StoreMonitor store_monitor_;
   KeysApi keys_;
 };
 

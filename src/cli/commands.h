@@ -20,8 +20,31 @@ struct SampleRequest {
   std::vector<std::string> headers;
   std::optional<std::string> data;
   std::string target;
+  std::vector<std::string> parts;  // NAME=VALUE
 };
 
 void explain(const ConfigSource& source, const SampleRequest& sample);
+
+// The flags of `onceguard keys`. Each of its commands has some of them.
+struct KeysFlags {
+  std::string file;
+  std::string store;
+  std::string id;
+  std::string guard;
+  std::string state;
+  std::string label;
+  std::string fence;
+  bool json = false;
+  bool force = false;
+  std::optional<std::int64_t> status;
+  std::vector<std::string> headers;
+  std::string body;
+  std::optional<std::string> value;
+};
+
+void list_keys(const KeysFlags& flags);
+void show_key(const KeysFlags& flags);
+void release_key(const KeysFlags& flags);
+void resolve_key(const KeysFlags& flags);
 
 }  // namespace onceguard::cli

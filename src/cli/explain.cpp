@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 
+#include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/given_parts.h"
 #include "http/cors.h"
 #include "http/identify.h"
 #include "http/part_reader.h"
@@ -12,32 +12,16 @@
 namespace onceguard::cli {
 namespace {
 
-std::string body_of(const std::string& data) {
-  if (!data.starts_with('@')) return data;
-  const std::ifstream file{data.substr(1), std::ios::binary};
-  if (!file) throw std::invalid_argument{fmt::format("-d: {} cannot be read", data.substr(1))};
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return bytes.str();
-}
-
 http::Request request_of(const SampleRequest& sample) {
   const std::string usual_method = sample.data ? "POST" : "GET";
   http::Request request{.method = sample.method.empty() ? usual_method : core::upper(sample.method),
                         .target = sample.target,
-                        .body = body_of(sample.data.value_or("")),
+                        .body = text_or_file("-d", sample.data.value_or("")),
                         .peer_ip = "127.0.0.1"};
   if (!request.target.starts_with('/') && http::split_target(request.target).authority.empty()) {
     throw std::invalid_argument{"the target is not a path or a URL; write one like /orders?id=7"};
   }
-  for (const std::string& line : sample.headers) {
-    std::string_view value = line;
-    const std::string_view name = core::take_until(value, ':');
-    if (name == line || !http::is_token(name) || !http::is_header_value(core::trim(value))) {
-      throw std::invalid_argument{"-H: this is not a header; write one like -H 'Idempotency-Key: 4f1c'"};
-    }
-    request.headers.add(name, core::trim(value));
-  }
+  for (const std::string& line : sample.headers) request.headers.add(parse_header(line));
   if (sample.data && !request.headers.find("Content-Type")) {
     fmt::print("With no Content-Type, the body counts as a form, as it does for curl.\n");
     request.headers.add("Content-Type", "application/x-www-form-urlencoded");
@@ -94,6 +78,7 @@ void print_match(const http::Match& match, const http::Request& request, http::G
   if (!matches.asks_for_token) {
     for (const http::Part& part : guard.key) print_part("key", part, reader);
     for (const http::Part& part : guard.fingerprint) print_part("fingerprint", part, reader);
+    for (const http::Part& part : guard.label) print_part("label", part, reader);
   }
 
   matches.guards = {match};
@@ -113,7 +98,9 @@ void print_match(const http::Match& match, const http::Request& request, http::G
 void explain(const ConfigSource& source, const SampleRequest& sample) {
   const config::Settings settings = source.load();
   const http::Request request = request_of(sample);
-  const http::GuardMatches matches = http::match_guards(settings.rules, request);
+  const std::vector<http::GivenPart> given_parts = parse_given_parts(sample.parts, settings.rules);
+  http::GuardMatches matches = http::match_guards(settings.rules, request);
+  matches.given_parts = given_parts;
   for (const http::Guard& guard : settings.rules.guards) {
     const auto match = std::ranges::find(matches.guards, &guard, &http::Match::guard);
     if (match != matches.guards.end()) {

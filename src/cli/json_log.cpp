@@ -5,17 +5,22 @@
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <array>
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <thread>
+
+#include "http/json_text.h"
 
 namespace onceguard::cli {
 namespace {
 
 constexpr std::size_t most_queued_lines = 4096;
 
-void append_member(std::string& out, std::string_view name, std::string_view text) {
-  if (text.empty()) return;
-  out.append(",\"").append(name).append("\":").append(boost::json::serialize(boost::json::string_view{text}));
+// It may have come from the store, so it is not trusted to be one line of JSON.
+void append_label(std::string& out, std::string_view label) {
+  boost::system::error_code error;
+  const boost::json::value parsed = boost::json::parse(label, error);
+  if (parsed.is_object()) out.append(",\"label\":").append(http::with_controls_escaped(serialize(parsed)));
 }
 
 }  // namespace
@@ -32,14 +37,15 @@ void JsonLog::write(const core::LogLine& line) {
   if (line.level > level_) return;
   constexpr std::array levels{"error", "warn", "info", "debug"};
   std::string members;
-  append_member(members, "level", levels.at(static_cast<std::size_t>(line.level)));
-  append_member(members, "event", line.event);
-  append_member(members, "guard", line.guard);
-  if (line.outcome) append_member(members, "outcome", to_string(*line.outcome));
-  if (!line.enforced) append_member(members, "enforced", "false");
-  append_member(members, "key", line.key);
+  http::append_json_member(members, "level", levels.at(static_cast<std::size_t>(line.level)));
+  http::append_json_member(members, "event", line.event);
+  http::append_json_member(members, "guard", line.guard);
+  if (line.outcome) http::append_json_member(members, "outcome", to_string(*line.outcome));
+  if (!line.enforced) http::append_json_member(members, "enforced", "false");
+  http::append_json_member(members, "key", line.key);
+  if (!line.label.empty()) append_label(members, line.label);
   if (line.status != 0) members.append(",\"status\":").append(std::to_string(line.status));
-  append_member(members, "detail", line.detail);
+  http::append_json_member(members, "detail", line.detail);
   logger_->log(spdlog::level::info, spdlog::string_view_t{members});
 }
 

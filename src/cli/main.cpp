@@ -50,6 +50,9 @@ void add_explain(CLI::App& app, ConfigSource& source, SampleRequest& sample) {
       ->type_name("'NAME: VALUE'")
       ->allow_extra_args(false);
   command.add_option("-d,--data", sample.data, "The body, or @FILE")->type_name("BODY");
+  command.add_option("--part", sample.parts, "A part's value, in place of the request's; once for each part")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
   command.add_option("TARGET", sample.target, "A path with its query, or a URL")->required();
   command.footer("Example:\n  onceguard explain -c onceguard.yaml -H 'Idempotency-Key: 4f1c' -d item=teapot /orders");
   command.callback([&] { explain(source, sample); });
@@ -67,6 +70,54 @@ void add_schema(CLI::App& app, std::string& dialect) {
   command.callback([&] { std::cout << receipts::dialect_named(dialect).schema; });
 }
 
+CLI::App& add_keys_command(CLI::App& keys, const char* name, const char* description, KeysFlags& flags,
+                           void (*run)(const KeysFlags&)) {
+  CLI::App& command = *keys.add_subcommand(name, description);
+  if (run != list_keys) command.add_option("ID", flags.id, "The key's id, GUARD:HEXDIGEST")->required();
+  command.fallthrough();  // so that -c and --store can stand anywhere
+  command.callback([&flags, run] { run(flags); });
+  return command;
+}
+
+void add_keys(CLI::App& app, KeysFlags& flags) {
+  CLI::App& keys = *app.add_subcommand("keys", "List, show, release or resolve keys, with no gateway running");
+  keys.require_subcommand(1);
+  keys.add_option("-c,--config", flags.file, "The configuration file that names the store")->type_name("FILE");
+  keys.add_option("--store", flags.store, "The store, in place of the file's")->type_name("URL");
+  keys.footer(
+      "Each command needs -c FILE or --store URL.\n\nExamples:\n  onceguard keys list -c onceguard.yaml --state "
+      "unknown\n"
+      "  onceguard keys resolve -c onceguard.yaml ID --status 201 --body paid");
+
+  CLI::App& list = add_keys_command(keys, "list", "List keys, one on each line", flags, list_keys);
+  list.add_option("--guard", flags.guard, "Only this guard's")->type_name("NAME");
+  list.add_option("--state", flags.state, "Only those that are running, done or unknown")->type_name("STATE");
+  list.add_option("--label", flags.label, "Only those with this as the whole text of a label's part");
+  list.add_option("--fence", flags.fence, "Only the one with this fence")->type_name("N");
+  list.add_flag("--json", flags.json, "Print a JSON object for each");
+
+  add_keys_command(keys, "show", "Show one key", flags, show_key).add_flag("--json", flags.json, "Print a JSON object");
+
+  CLI::App& release =
+      add_keys_command(keys, "release", "Free an unknown key whose work was not done", flags, release_key);
+  release.add_flag("--force", flags.force, "Also a running or a done key, whose work can then run twice");
+
+  CLI::App& resolve =
+      add_keys_command(keys, "resolve", "Give an unknown key whose work was done its reply", flags, resolve_key);
+  auto* const value = resolve.add_option("--value", flags.value, "For a library's key: its encoded value, or @FILE");
+  resolve.add_option("--status", flags.status, "The reply's status")->excludes(value);
+  resolve.add_option("-H,--header", flags.headers, "Once for each header")
+      ->type_name("'NAME: VALUE'")
+      ->allow_extra_args(false)
+      ->excludes(value);
+  resolve.add_option("--body", flags.body, "The reply's body, or @FILE")->excludes(value);
+  resolve.add_flag("--force", flags.force,
+                   "Also correct the reply of a done key, and take a body that is not valid JSON");
+  for (CLI::App* const command : {&release, &resolve}) {
+    command->add_option("--fence", flags.fence, "Change nothing unless the key still has this fence")->type_name("N");
+  }
+}
+
 int run(int argc, char** argv) {
   CLI::App app{"Stops a request that arrives twice from doing its work twice.", "onceguard"};
   app.set_version_flag("--version", "onceguard " ONCEGUARD_VERSION);
@@ -74,11 +125,13 @@ int run(int argc, char** argv) {
   ConfigSource source;
   SampleRequest sample;
   std::string dialect;
+  KeysFlags keys;
   add_serve(app, source);
   add_init(app);
   add_check(app, source);
   add_explain(app, source, sample);
   add_schema(app, dialect);
+  add_keys(app, keys);
   app.footer("To begin:\n  onceguard serve --upstream http://127.0.0.1:3000");
 
   try {

@@ -51,10 +51,11 @@ std::string describe(const http::Guard& guard) {
 
 class GatewayProcess : core::NonMovable {
  public:
-  GatewayProcess(const ConfigSource& source, const config::Settings& settings, JsonLog& log)
-      : source_{source}, log_{log}, rules_{settings.rules} {
+  GatewayProcess(const ConfigSource& source, const config::Settings& settings, JsonLog& log,
+                 gateway::LogFile* access_log)
+      : source_{source}, log_{log}, access_log_{access_log}, rules_{settings.rules} {
     loop_.on_signals(handled_signals, [this](int signal) { signal == SIGHUP ? reload() : stop(); });
-    server_.emplace(loop_, settings, log, [this] { on_error(); });
+    server_.emplace(loop_, settings, log, access_log, [this] { on_error(); });
     if (settings.admin.listen) admin_.emplace(*server_, loop_, log, [&log] { return log.dropped(); });
 
     log_.write({.event = "listening",
@@ -100,6 +101,7 @@ class GatewayProcess : core::NonMovable {
   }
 
   void reload() {
+    if (access_log_ != nullptr) access_log_->reopen();
     try {
       use(source_.load());
     } catch (const config::ConfigError& error) {
@@ -136,6 +138,7 @@ class GatewayProcess : core::NonMovable {
 
   const ConfigSource& source_;
   core::Log& log_;
+  gateway::LogFile* access_log_;  // null for none
   http::Rules rules_;
   bool failed_ = false;
   net::EventLoop loop_;
@@ -152,8 +155,11 @@ void serve(const ConfigSource& source) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
   mask_signals(SIG_BLOCK);
   JsonLog log{settings.log};
-  const int status = GatewayProcess{source, settings, log}.run() ? EXIT_SUCCESS : EXIT_FAILURE;
-  if (!log.flush() || status != EXIT_SUCCESS) std::_Exit(status);
+  const auto access_log =
+      settings.access_log.empty() ? nullptr : std::make_unique<gateway::LogFile>(settings.access_log, log);
+  const int status = GatewayProcess{source, settings, log, access_log.get()}.run() ? EXIT_SUCCESS : EXIT_FAILURE;
+  const bool access_log_is_stuck = access_log && !access_log->flush();
+  if (!log.flush() || access_log_is_stuck || status != EXIT_SUCCESS) std::_Exit(status);
 }
 
 }  // namespace onceguard::cli

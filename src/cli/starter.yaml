@@ -9,6 +9,9 @@ store: memory
 # If a load balancer or nginx stands in front, list it, so that its X-Forwarded-* headers reach your service.
 # trusted_proxies: [127.0.0.1]
 
+# A JSON line for each request; - is standard output.
+# access_log: access.log
+
 # Metrics, a live page, and the API to resolve a key:
 # admin:
 #   listen: 127.0.0.1:8081
@@ -23,4 +26,5 @@ guards:
     caller: header.Authorization|header.X-API-Key|none
     fingerprint: [method, host, path, query, body] # a repeat that differs in these is refused
     on_missing: pass # a request without a key runs unguarded
+    # label: [json.order_id] # shown with the key, so that a person can tell which request it was
     # enforce: false # count and log repeats, and refuse nothing

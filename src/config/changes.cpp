@@ -19,8 +19,7 @@ std::vector<std::string> changed(std::initializer_list<std::pair<const char*, bo
 
 bool same_part(const http::Part& a, const http::Part& b) {
   return std::ranges::equal(a.alternatives, b.alternatives, [](const http::Alternative& x, const http::Alternative& y) {
-    return x.source == y.source && x.lower_case == y.lower_case &&
-           (x.source == http::Source::header ? core::equal_ignoring_case(x.name, y.name) : x.name == y.name);
+    return x.reads_same_text_as(y) && x.lower_case == y.lower_case;
   });
 }
 
@@ -41,7 +40,8 @@ std::vector<std::string> needing_restart(const Settings& running, const Settings
                   {"admin.listen", running.admin.listen == next.admin.listen},
                   {"timeouts", running.timeouts == next.timeouts},
                   {"limits", running.limits == next.limits},
-                  {"log", running.log == next.log}});
+                  {"log", running.log == next.log},
+                  {"access_log", running.access_log == next.access_log}});
 }
 
 std::vector<UnrecognisedKeys> unrecognised_keys(const http::Rules& before, const http::Rules& next) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
 namespace onceguard::config {
 namespace {
@@ -47,6 +48,18 @@ void warn_of_release_on(const http::Guard& guard, Section& section) {
           "not 5xx");
 }
 
+void warn_of_label(const http::Guard& guard, Section& section) {
+  constexpr std::array secrets{"password", "secret",      "token", "api-key", "api_key",
+                               "apikey",   "card_number", "cvc",   "cvv"};
+  for (const http::Part& part : guard.label) {
+    const std::string name = core::lower(part.spelled);
+    warn_if(
+        std::ranges::any_of(secrets, [&](const char* word) { return name.find(word) != std::string::npos; }), section,
+        "label",
+        fmt::format("{} may be a secret, and a label is stored and logged as it is; remove it if so", part.spelled));
+  }
+}
+
 // A member may really be named `*`, so this is no error.
 void warn_of_wildcards(const http::Guard& guard, Section& section) {
   const auto check_path = [&](std::string_view name, const http::JsonPath& path) {
@@ -61,6 +74,7 @@ void warn_of_wildcards(const http::Guard& guard, Section& section) {
   check_part("caller", guard.caller);
   for (const http::Part& part : guard.key) check_part("key", part);
   for (const http::Part& part : guard.fingerprint) check_part("fingerprint", part);
+  for (const http::Part& part : guard.label) check_part("label", part);
   for (const http::JsonPath& path : guard.ignored.json) check_path("ignore", path);
   for (const http::ReleaseRule& rule : guard.release_on) check_path("release_on", rule.path());
 }
@@ -73,6 +87,7 @@ void warn_of_risks(const http::Guard& guard, Section& section, bool has_trusted_
           "behind a proxy or a load balancer, client_ip is the same for everyone; list those in trusted_proxies");
   warn_of_caller(guard, section);
   warn_of_release_on(guard, section);
+  warn_of_label(guard, section);
   warn_of_wildcards(guard, section);
   warn_if(
       guard.policy.mode == Mode::replay && guard.policy.on_store_error == OnStoreError::pass && !guard.policy.receipts,

@@ -67,6 +67,16 @@ std::size_t parse_count(std::string_view text) {
   return count;
 }
 
+std::filesystem::path parse_log_file(std::string_view text, const std::filesystem::path& folder) {
+  text = core::trim(text);
+  for (const std::string_view word : {"", "true", "false", "on", "off", "yes", "no", "none", "stdout", "stderr"}) {
+    if (core::equal_ignoring_case(text, word)) {
+      throw BadValue{"takes a file; write its path, or \"-\" for standard output, or remove the setting to have none"};
+    }
+  }
+  return text == "-" ? std::filesystem::path{text} : folder / text;
+}
+
 auto size_up_to(std::string_view most) {
   return [most](std::string_view text) {
     const std::size_t size = core::parse_size(text);
@@ -130,8 +140,8 @@ Policy read_policy(const YAML::Node& tree, const std::filesystem::path& folder, 
   Policy policy;
   if (const auto limits = top.find("limits")) policy.limits = read_limits(*limits);
   policy.rules = read_rules(top, folder, policy.limits);
-  for (const char* gateways_own :
-       {"listen", "upstream", "upstream_ca", "upstream_keep_alive", "store", "threads", "admin", "timeouts", "log"}) {
+  for (const char* gateways_own : {"listen", "upstream", "upstream_ca", "upstream_keep_alive", "store", "threads",
+                                   "admin", "timeouts", "log", "access_log"}) {
     top.find(gateways_own);
   }
   top.refuse_unknown();
@@ -170,6 +180,7 @@ Settings parse_settings(const std::string& yaml, const std::string& file, const 
   });
   top.read("threads", settings.threads, parse_threads);
   top.read("log", settings.log, one_of<core::Level>({"error", "warn", "info", "debug"}));
+  top.read("access_log", settings.access_log, [&](std::string_view text) { return parse_log_file(text, folder); });
   if (const auto timeouts = top.find("timeouts")) settings.timeouts = read_timeouts(*timeouts);
   if (const auto limits = top.find("limits")) settings.limits = read_limits(*limits);
   read_upstream_ca(top, folder, settings.upstream);

@@ -8,6 +8,7 @@
 #include "config/guard_warnings.h"
 #include "config/read_replies.h"
 #include "core/address.h"
+#include "http/label.h"
 #include "http/receipt_reply.h"
 #include "receipts/url.h"
 
@@ -44,6 +45,25 @@ std::string parse_host(std::string_view text) {
   return host;
 }
 
+void check_label_part(const http::Part& part) {
+  for (const http::Alternative& alternative : part.alternatives) {
+    const http::Header header{alternative.source == Source::header ? std::string_view{alternative.name} : ""};
+    if (alternative.source == Source::cookie || header.is("Cookie") || header.is("Authorization") ||
+        header.is("Proxy-Authorization")) {
+      throw BadValue{
+          fmt::format("'{}' is a credential, and a label is stored and logged as it is; name something that "
+                      "identifies the request, such as json.order_id or jwt.sub",
+                      alternative.spelled)};
+    }
+    if (alternative.source == Source::body || alternative.source == Source::query) {
+      throw BadValue{fmt::format("'{}' is compared by its meaning, and has no text to show; name one of its fields",
+                                 alternative.spelled)};
+    }
+  }
+  if (part.spelled.size() > http::longest_label_text)
+    throw BadValue{"a part's name is over 128 bytes; write a shorter one"};
+}
+
 class GuardReader {
  public:
   GuardReader(const Setting& map, const FileContext& file) : section_{map}, file_{file} {}
@@ -54,6 +74,7 @@ class GuardReader {
     read_hosts();
     read_policy();
     read_parts();
+    read_label();
     read_ignore();
     read_release_on();
     read_replay_cookies();
@@ -171,6 +192,23 @@ class GuardReader {
     }
     read_part_list(section_.find("key"), guard_.key);
     read_part_list(find_if_mode("fingerprint", false), guard_.fingerprint);
+  }
+
+  void read_label() {
+    const auto list = section_.find("label");
+    if (!list) return;
+    if (list->items().size() > http::most_label_parts)
+      list->error("has more than 8 parts; keep those that you search by");
+    for (const Setting& item : list->items()) {
+      item.read([&](const std::string& text) {
+        http::Part part = parse_part(text);
+        check_label_part(part);
+        if (std::ranges::find(guard_.label, part.spelled, &http::Part::spelled) != guard_.label.end()) {
+          throw BadValue{fmt::format("'{}' is listed twice; remove one", part.spelled)};
+        }
+        if (part.alternatives.front().source != Source::none) guard_.label.push_back(std::move(part));
+      });
+    }
   }
 
   void ignore(const std::string& text) {

@@ -65,6 +65,7 @@ struct Settings {
   Timeouts timeouts;
   Limits limits;
   core::Level log = core::Level::info;
+  std::filesystem::path access_log;  // empty for none, and `-` for standard output
   http::Rules rules;
   std::vector<std::string> warnings;
 };

@@ -14,6 +14,8 @@ using SharedBytes = std::shared_ptr<const std::string>;
 
 inline std::size_t size_of(const SharedBytes& bytes) { return bytes ? bytes->size() : 0; }
 
+inline std::string_view view_of(const SharedBytes& bytes) { return bytes ? *bytes : std::string_view{}; }
+
 template <std::size_t Size>
 constexpr std::string_view view_of(const std::array<char, Size>& bytes) {
   return {bytes.data(), Size};

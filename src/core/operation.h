@@ -32,8 +32,10 @@ enum class Verb : std::uint8_t {
   // For operators. The last two name the owner that `inspect` found, so a delayed one cannot change a later claim.
   inspect = 6,
   evict = 7,    // frees the key, whatever its state
-  resolve = 8,  // gives an unknown replay key its reply
+  resolve = 8,  // gives an unknown replay key its reply, or corrects that of a done one
 };
+
+enum class State : std::uint8_t { running = 1, done = 2, unknown = 3 };
 
 // Every operation is safe to apply twice.
 struct Operation {
@@ -51,6 +53,9 @@ struct Operation {
   // after its own release, and leave its key unknown.
   std::optional<StoreTime> deadline;
   SharedBytes reply;  // to complete a replay key with; null if it could not be kept
+  SharedBytes label;  // for a claim to keep with its key: a JSON object. Null if there is none
+  // What an operator saw. Without it, `evict` takes a key in any state, and `resolve` an unknown one.
+  std::optional<State> expected_state;
 };
 
 enum class Verdict : std::uint8_t {
@@ -67,8 +72,6 @@ enum class Verdict : std::uint8_t {
   late = 10,  // a claim past its deadline
 };
 
-enum class State : std::uint8_t { running = 1, done = 2, unknown = 3 };
-
 // What `inspect` tells of a key.
 struct Snapshot {
   Mode mode = Mode::lock;
@@ -78,7 +81,14 @@ struct Snapshot {
   StoreTime began;
   StoreTime expires;
   Digest fingerprint{};  // replay only
+  SharedBytes label;
+  std::string reply_start;  // enough of a stored reply for its format and its status
 };
+
+inline constexpr std::size_t reply_start_size = 4;
+
+// What a library's stored value begins with. An HTTP reply has its own formats.
+inline constexpr std::string_view value_format = "V1";
 
 struct Answer {
   Verdict verdict = Verdict::error;

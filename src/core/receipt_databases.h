@@ -49,6 +49,7 @@ struct ReceiptRequest {
   std::shared_ptr<const ReceiptPolicy> policy;
   ReceiptQuery query = ReceiptQuery::find;
   std::string key;
+  SharedBytes label;  // for the log
   Receipt receipt;
   bool in_background = false;        // no caller is waiting
   std::vector<std::string> audited;  // the receipts' texts

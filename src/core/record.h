@@ -18,7 +18,8 @@ struct Record {
   Duration ttl{};
   StoreTime expires;
   Digest fingerprint{};  // replay only
-  SharedBytes reply;     // replay only, once done
+  SharedBytes label;
+  SharedBytes reply;  // replay only, once done
 };
 
 }  // namespace onceguard::core

@@ -28,7 +28,8 @@ Transition acquire(const Operation& claim, StoreTime now, std::uint64_t last_fen
                 .began = now,
                 .lease_end = now + claim.lease,
                 .ttl = claim.ttl,
-                .fingerprint = claim.mode == Mode::replay ? claim.fingerprint : Digest{}};
+                .fingerprint = claim.mode == Mode::replay ? claim.fingerprint : Digest{},
+                .label = claim.label};
   record.expires = expiry_while_running(record);
   return written(record, {.verdict = Verdict::acquired, .fence = record.fence});
 }
@@ -102,36 +103,49 @@ Transition apply_as_owner(Record record, const Operation& operation, StoreTime n
   return lost;
 }
 
-State state_at(const Record& record, StoreTime now) {
-  return record.state == State::running && now >= record.lease_end ? State::unknown : record.state;
-}
-
-Transition inspect(const Record& record, StoreTime now) {
-  const Snapshot snapshot{.mode = record.mode,
-                          .state = state_at(record, now),
-                          .owner = record.owner,
-                          .fence = record.fence,
-                          .began = record.began,
-                          .expires = record.expires,
-                          .fingerprint = record.fingerprint};
-  return unchanged({.verdict = Verdict::ok, .snapshot = std::make_shared<Snapshot>(snapshot)});
+Transition evict(const Record& record, const Operation& operation, StoreTime now) {
+  const State state = state_at(record, now);
+  if (state != operation.expected_state.value_or(state)) return unchanged({.verdict = Verdict::lost});
+  return settled(record, State::done, now, now);
 }
 
 Transition resolve(Record record, const Operation& operation, StoreTime now) {
-  if (record.mode != Mode::replay || state_at(record, now) != State::unknown)
+  const State state = state_at(record, now);
+  if (record.mode != Mode::replay || state == State::running ||
+      state != operation.expected_state.value_or(State::unknown)) {
     return unchanged({.verdict = Verdict::lost});
+  }
   record.reply = operation.reply;
   return settled(record, State::done, now + record.ttl, now);
 }
 
 }  // namespace
 
+State state_at(const Record& record, StoreTime now) {
+  return record.state == State::running && now >= record.lease_end ? State::unknown : record.state;
+}
+
+std::shared_ptr<const Snapshot> snapshot_of(const Record& record, StoreTime now) {
+  return std::make_shared<Snapshot>(
+      Snapshot{.mode = record.mode,
+               .state = state_at(record, now),
+               .owner = record.owner,
+               .fence = record.fence,
+               .began = record.began,
+               .expires = record.expires,
+               .fingerprint = record.fingerprint,
+               .label = record.label,
+               .reply_start = std::string{view_of(record.reply).substr(0, reply_start_size)}});
+}
+
 Transition apply(const Record* stored, const Operation& operation, StoreTime now, std::uint64_t last_fence) {
   const Record* const record = stored != nullptr && now < stored->expires ? stored : nullptr;
   if (operation.verb == Verb::claim) return apply_claim(record, operation, now, last_fence);
-  if (record != nullptr && operation.verb == Verb::inspect) return inspect(*record, now);
+  if (record != nullptr && operation.verb == Verb::inspect) {
+    return unchanged({.verdict = Verdict::ok, .snapshot = snapshot_of(*record, now)});
+  }
   if (record == nullptr || record->owner != operation.owner) return unchanged({.verdict = Verdict::lost});
-  if (operation.verb == Verb::evict) return settled(*record, State::done, now, now);
+  if (operation.verb == Verb::evict) return evict(*record, operation, now);
   if (operation.verb == Verb::resolve) return resolve(*record, operation, now);
   return apply_as_owner(*record, operation, now);
 }

@@ -61,6 +61,7 @@ bool ClientConnection::read_head() {
     return false;
   }
   phase_ = Phase::request;
+  status_ = 0;
   head_begun_ = false;
   idle_timer_.cancel();
   head_request_ = head().method == "HEAD";
@@ -89,6 +90,7 @@ void ClientConnection::read_body(std::string& body, std::size_t min_rate) {
 
 void ClientConnection::refuse(unsigned status, std::string_view code, std::string_view detail) {
   log_.write({.event = code, .detail = detail, .status = status});
+  has_refused_ = true;
   last_ = true;
   if (phase_ == Phase::replying) {
     abort();
@@ -119,6 +121,7 @@ void ClientConnection::refuse_unread() {
       {.event = "request", .detail = "far over limits.connections", .outcome = Outcome::overloaded, .status = 503});
   http::Reply reply = http::reply_for({.outcome = Outcome::overloaded, .retry_after = std::chrono::seconds{1}}, {});
   reply.headers.add(http::outcome_header, to_string(Outcome::overloaded));
+  has_refused_ = true;
   phase_ = Phase::request;
   send(reply);
   flush();
@@ -133,6 +136,7 @@ bool ClientConnection::flush() {
 void ClientConnection::begin_reply(const ReplyHead& head) {
   if (phase_ != Phase::request) return;
   phase_ = Phase::replying;
+  status_ = head.status;
   sends_body_ = !head_request_ && http::status_allows_body(head.status);
   chunked_ = sends_body_ && !head.length && reader_.head().http11;
   ends_with_connection_ = sends_body_ && !head.length && !chunked_;
@@ -172,6 +176,7 @@ void ClientConnection::abort() {
 }
 
 net::Stream ClientConnection::switch_protocols(const ReplyHead& head) {
+  status_ = head.status;
   std::string& out = stream_->output();
   append_status_line(out, head.status, head.reason);
   out.append(head.headers.lines()).append(websocket_lines).append("\r\n");

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "config/settings.h"
 #include "core/log.h"
@@ -53,6 +54,11 @@ class ClientConnection : core::NonMovable {
   [[nodiscard]] bool congested() const { return stream_ && stream_->unsent() > net::Stream::window; }
   [[nodiscard]] bool closed() const { return !stream_; }
 
+  // Whether it has itself refused a request since the last call: one that was malformed, too slow or over a limit.
+  bool take_refusal() { return std::exchange(has_refused_, false); }
+  // Of the latest request's reply. Zero until that has begun.
+  [[nodiscard]] unsigned status() const { return status_; }
+
   void send_interim(const ReplyHead& head);
   void send(const http::Reply& reply);
   // Answers `overloaded` without reading a request, and closes.
@@ -91,6 +97,8 @@ class ClientConnection : core::NonMovable {
   MessageReader reader_;
   Phase phase_ = Phase::head;
   std::optional<std::size_t> awaited_;  // the least rate of a body that is awaited
+  unsigned status_ = 0;
+  bool has_refused_ = false;
   bool head_begun_ = false;
   bool last_ = false;
   bool head_request_ = false;

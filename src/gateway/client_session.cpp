@@ -36,6 +36,14 @@ void ClientSession::advance() {
   if (connection_.closed() && !handler_ && on_finished_) std::exchange(on_finished_, nullptr)();
 }
 
+// For a request that got no handler. Its method and path are there if its head could be read.
+void ClientSession::log_refusal() {
+  const MessageHead& head = connection_.head();
+  context_.access_log->write(
+      {.method = head.method, .target = head.target, .headers = head.headers, .peer_ip = peer_ip_}, *context_.rules,
+      context_.loop.now(), connection_.status(), {});
+}
+
 void ClientSession::step() {
   if (context_.draining) connection_.close_after_request();
   while (handler_ || connection_.read_head()) {
@@ -45,10 +53,12 @@ void ClientSession::step() {
       if (over_limit_) handler_->refuse_connection();
     }
     handler_->advance();
+    if (context_.access_log) handler_->log_when_answered();
     // A handler keeps its reservations until most of its reply is sent.
     if (!handler_->finished() || connection_.congested()) break;
     handler_.reset();
   }
+  if (context_.access_log && !handler_ && connection_.take_refusal()) log_refusal();
   const bool held_back = connection_.congested();
   connection_.update();
   if (held_back && !connection_.congested()) changed_ = true;

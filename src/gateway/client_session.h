@@ -22,6 +22,7 @@ class ClientSession : core::NonMovable {
  private:
   void step();
   void count_connection();
+  void log_refusal();
 
   LoopContext& context_;
   std::string peer_ip_;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "config/settings.h"
+#include "gateway/access_log.h"
 #include "gateway/budgets.h"
 #include "gateway/replay_sender.h"
 #include "gateway/stats.h"
@@ -19,6 +20,7 @@ struct SharedContext {
   Budgets& budgets;
   net::ThreadPool& thread_pool;
   core::ReceiptDatabases& receipt_databases;
+  LogFile* access_log_file;  // null for none
 };
 
 // What the connections of one loop work with.
@@ -28,6 +30,7 @@ struct LoopContext : SharedContext {
   UpstreamPool& upstreams;
   ReplayBudget& replay_budget;
   LatencyHistogram& upstream_latency;
+  std::optional<AccessLog>& access_log;
   std::shared_ptr<const http::Rules> rules;  // a request keeps those that it began with
   bool draining = false;
 };

@@ -24,6 +24,7 @@ RequestHandler::RequestHandler(LoopContext& context, ClientConnection& client, c
       on_change_{on_change},
       guarded_{context.rules, take_request(client.head(), peer_ip), context.log},
       buffered_{context.budgets.buffered},
+      began_{context.access_log ? std::optional{context.loop.now()} : std::nullopt},
       hang_up_check_{context.loop, on_change} {}
 
 void RequestHandler::advance() {
@@ -33,6 +34,13 @@ void RequestHandler::advance() {
   if (phase_ == Phase::decided) on_decided();
   if (phase_ == Phase::replaying && replay_->advance(client_)) phase_ = Phase::finished;
   if (forwarder_) forwarder_->advance();
+}
+
+void RequestHandler::log_when_answered() {
+  if (!began_ || (!finished() && (client_.status() == 0 || client_.wants_reply()))) return;
+  client_.take_refusal();  // of its body, which this line covers
+  context_.access_log->write(guarded_.request(), guarded_.rules(), *std::exchange(began_, std::nullopt),
+                             client_.status(), guarded_.summary());
 }
 
 void RequestHandler::refuse_connection() {

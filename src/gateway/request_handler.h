@@ -18,6 +18,8 @@ class RequestHandler : core::NonMovable {
   // For a request on a connection past `limits.connections`. Call it before advance().
   void refuse_connection();
   void advance();
+  // Writes its line of the access log, once: when its client has the reply, or else when it has finished.
+  void log_when_answered();
   [[nodiscard]] bool finished() const { return forwarder_ ? forwarder_->finished() : phase_ == Phase::finished; }
   [[nodiscard]] bool tunnelling() const { return forwarder_ && forwarder_->tunnelling(); }
 
@@ -50,6 +52,7 @@ class RequestHandler : core::NonMovable {
   Budget::Reservation buffered_;
   Phase phase_ = Phase::starting;
   bool stopped_waiting_ = false;
+  std::optional<core::Instant> began_;  // only until its line is in the access log
   core::Timer hang_up_check_;
   std::optional<Forwarder> forwarder_;
   std::optional<ReplaySender> replay_;

@@ -17,10 +17,12 @@ std::size_t cpus_allowed() {
 
 }  // namespace
 
-Server::Server(net::EventLoop& loop, config::Settings settings, core::Log& log, const core::Task& on_error)
+Server::Server(net::EventLoop& loop, config::Settings settings, core::Log& log, LogFile* access_log,
+               const core::Task& on_error)
     : loop_{loop},
       settings_{std::move(settings)},
       log_{log},
+      access_log_{access_log},
       store_{stores::make_store(settings_.store)},
       budgets_{settings_.limits, settings_.threads.value_or(cpus_allowed())},
       drain_timeout_{loop, [this] { on_drain_timeout(); }} {
@@ -38,8 +40,9 @@ Server::~Server() { stop_threads(); }
 
 void Server::start_workers(const core::Task& on_error) {
   const std::size_t threads = settings_.threads.value_or(cpus_allowed());
-  const SharedContext shared{settings_, log_, budgets_, thread_pool_.emplace(std::min(threads, cpus_allowed())),
-                             receipt_databases_.emplace()};
+  const SharedContext shared{
+      settings_,  log_, budgets_, thread_pool_.emplace(std::min(threads, cpus_allowed())), receipt_databases_.emplace(),
+      access_log_};
   std::vector<net::Listener::Target> targets;
   for (std::size_t i = 0; i < threads; ++i) {
     Worker& worker = *workers_.emplace_back(
@@ -69,11 +72,13 @@ void Server::report(std::function<void(const Stats&)> take) {
     std::size_t awaited = 0;
     std::function<void(const Stats&)> take;
   };
-  const auto sum = std::make_shared<Sum>(Sum{{.bytes_held = budgets_.buffered.used(),
-                                              .connections = budgets_.connections.used(),
-                                              .in_flight = budgets_.in_flight.used()},
-                                             workers_.size(),
-                                             std::move(take)});
+  const auto sum =
+      std::make_shared<Sum>(Sum{{.bytes_held = budgets_.buffered.used(),
+                                 .connections = budgets_.connections.used(),
+                                 .in_flight = budgets_.in_flight.used(),
+                                 .access_log_lines_dropped = access_log_ != nullptr ? access_log_->dropped() : 0},
+                                workers_.size(),
+                                std::move(take)});
   for (const auto& worker : workers_) {
     worker->report([this, sum](Stats stats) {
       loop_.post([sum, stats = std::move(stats)] {

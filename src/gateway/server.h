@@ -6,6 +6,7 @@
 
 #include "config/settings.h"
 #include "gateway/budgets.h"
+#include "gateway/log_file.h"
 #include "gateway/stats.h"
 #include "net/listener.h"
 #include "net/thread_pool.h"
@@ -20,8 +21,9 @@ class Worker;
 class Server : core::NonMovable {
  public:
   // Throws std::runtime_error, with one line for the user, if it cannot start.
-  // Calls `on_error` when an exception has reached a worker's loop.
-  Server(net::EventLoop& loop, config::Settings settings, core::Log& log, const core::Task& on_error);
+  // Calls `on_error` when an exception has reached a worker's loop. `access_log` may be null.
+  Server(net::EventLoop& loop, config::Settings settings, core::Log& log, LogFile* access_log,
+         const core::Task& on_error);
   ~Server();
 
   // Those that it started with.
@@ -46,6 +48,7 @@ class Server : core::NonMovable {
   net::EventLoop& loop_;
   config::Settings settings_;
   core::Log& log_;
+  LogFile* access_log_;
   std::unique_ptr<stores::Store> store_;
   Budgets budgets_;
   std::vector<std::unique_ptr<Worker>> workers_;

@@ -52,6 +52,7 @@ struct Stats {
   std::size_t bytes_held = 0;
   std::size_t connections = 0;
   std::size_t in_flight = 0;
+  std::size_t access_log_lines_dropped = 0;
   bool store_up = true;
 
   Stats& operator+=(const Stats& other);

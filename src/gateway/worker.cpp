@@ -14,13 +14,17 @@ Worker::Worker(const SharedContext& shared, stores::Store& store, bool maintains
                                               : nullptr},
       upstreams_{loop_, shared.settings},
       replay_budget_{shared.budgets.buffered},
+      access_log_{shared.access_log_file != nullptr ? std::make_optional<AccessLog>(*shared.access_log_file, loop_)
+                                                    : std::nullopt},
       // A copy of the rules for each loop, so that threads share no reference count.
-      context_{{shared.settings, recorder_, shared.budgets, shared.thread_pool, shared.receipt_databases},
+      context_{{shared.settings, recorder_, shared.budgets, shared.thread_pool, shared.receipt_databases,
+                shared.access_log_file},
                loop_,
                engine_,
                upstreams_,
                replay_budget_,
                recorder_.upstream_latency(),
+               access_log_,
                std::make_shared<http::Rules>(shared.settings.rules)},
       drain_check_{loop_, [this] { check_drained(); }},
       thread_{[this, on_error = std::move(on_error)] { loop_.run_logging_errors(context_.log, on_error); }} {
@@ -79,7 +83,7 @@ void Worker::check_drained() {
   if (busy || engine_.retry_queue().size() > 0) {
     drain_check_.set_after(std::chrono::milliseconds{10});
   } else {
-    on_drained_();
+    recorder_.session().sign_off(on_drained_);
   }
 }
 

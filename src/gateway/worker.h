@@ -44,6 +44,7 @@ class Worker : core::NonMovable {
   std::unique_ptr<receipts::Maintenance> receipt_maintenance_;
   UpstreamPool upstreams_;
   ReplayBudget replay_budget_;
+  std::optional<AccessLog> access_log_;
   LoopContext context_;
   std::list<std::optional<ClientSession>> clients_;
   core::Task on_drained_;

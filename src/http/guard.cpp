@@ -17,7 +17,7 @@ bool Guard::uses(Source source) const {
 
 bool Guard::reads_body() const {
   return caller.reads_body() || std::ranges::any_of(key, &Part::reads_body) ||
-         std::ranges::any_of(fingerprint, &Part::reads_body);
+         std::ranges::any_of(fingerprint, &Part::reads_body) || std::ranges::any_of(label, &Part::reads_body);
 }
 
 bool Guard::needs_whole_request() const { return policy.mode != Mode::lock || reads_body(); }

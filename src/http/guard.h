@@ -42,6 +42,7 @@ struct Guard {
   Part caller;
   std::vector<Part> key;
   std::vector<Part> fingerprint;
+  std::vector<Part> label;
   IgnoredFields ignored;
   std::vector<ReleaseRule> release_on;
   bool replay_cookies = false;

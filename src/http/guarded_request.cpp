@@ -108,6 +108,8 @@ void GuardedRequest::refuse(std::size_t index, const runtime::Refusal& refusal) 
   answer_->headers.add("Idempotent-Replayed", "true");
   answer_->headers.add(outcome_header, to_string(Outcome::replayed));
   allow_origin(answer_->headers, request_, rules_->cors_origins);
+  outcome_ = Outcome::replayed;
+  deciding_guard_ = &guard;
   log_outcome(Outcome::replayed, guard, key, answer_->status);
 }
 
@@ -231,6 +233,43 @@ std::string_view GuardedRequest::key_acquired_by(const Guard& guard) const {
   return {};
 }
 
+const runtime::ClaimMachine* GuardedRequest::claim_of(const Guard& guard) const {
+  const auto position = static_cast<std::size_t>(std::ranges::find(keys_.guards, &guard) - keys_.guards.begin());
+  return position < claims_.entries().size() ? &claim_at(position) : nullptr;
+}
+
+std::string_view GuardedRequest::label_of(const Guard& guard) const {
+  if (guard.label.empty()) return {};
+  if (const auto* const claim = claim_of(guard)) return core::view_of(claim->operation().label);
+  if (keys_.problem && keys_.problem->guard == &guard) return core::view_of(keys_.problem->label);
+  const auto unenforced = std::ranges::find(keys_.unenforced, &guard, &Problem::guard);
+  return unenforced != keys_.unenforced.end() ? core::view_of(unenforced->label) : std::string_view{};
+}
+
+GuardedRequest::Summary GuardedRequest::summary() const {
+  Summary summary{.outcome = outcome_};
+  if (!is_guarded() && unenforced_.empty()) return summary;
+  if (!outcome_ && replied_) summary.outcome = innermost_ != nullptr ? Outcome::executed : Outcome::unguarded;
+
+  // Unless one guard has answered, it is the one whose key the work was given.
+  const Guard* guard = is_guarded() ? matches_.guards.back().guard : unenforced_.back();
+  for (std::size_t i = 0; i < claims_.entries().size(); ++i) {
+    if (receipt_holder_ ? i == receipt_holder_ : &claim_at(i) == innermost_) guard = keys_.guards[i];
+  }
+  if (deciding_guard_ != nullptr) guard = deciding_guard_;
+  summary.guard = guard->name;
+  if (const auto* const claim = claim_of(*guard)) {
+    summary.key = claim->key();
+    summary.fence = claim->fence();
+  }
+  // Another guard's label says which request this was just as well.
+  summary.label = label_of(*guard);
+  for (const Match& match : matches_.guards) {
+    if (summary.label.empty()) summary.label = label_of(*match.guard);
+  }
+  return summary;
+}
+
 void GuardedRequest::record_unenforced(Outcome outcome, const Guard& guard, std::string_view key,
                                        std::string_view cause) {
   unenforced_.push_back(&guard);
@@ -240,6 +279,8 @@ void GuardedRequest::record_unenforced(Outcome outcome, const Guard& guard, std:
 Reply GuardedRequest::problem_reply(const Problem& problem) {
   Reply reply = reply_for(problem, *rules_);
   allow_origin(reply.headers, request_, rules_->cors_origins, Exposed::all);
+  outcome_ = problem.outcome;
+  deciding_guard_ = problem.guard;
   if (problem.guard != nullptr) {
     log_outcome(problem.outcome, *problem.guard, problem.key, reply.status,
                 problem.cause.empty() ? problem.detail : problem.cause);
@@ -258,7 +299,8 @@ void GuardedRequest::log_outcome(Outcome outcome, const Guard& guard, std::strin
               .key = key,
               .outcome = outcome,
               .enforced = guard.policy.enforce,
-              .status = status});
+              .status = status,
+              .label = label_of(guard)});
 }
 
 }  // namespace onceguard::http

@@ -66,6 +66,16 @@ class GuardedRequest : core::NonMovable {
   // Whether on_reply_head() or failure_reply() has given the client its head.
   [[nodiscard]] bool has_replied() const { return replied_; }
 
+  // What the client was told, and the guard and the key that it was about. The views live as long as this object.
+  struct Summary {
+    std::optional<Outcome> outcome;
+    std::string_view guard;
+    std::string_view key;
+    std::uint64_t fence = 0;
+    std::string_view label;
+  };
+  [[nodiscard]] Summary summary() const;
+
  private:
   void on_claimed();
   void on_checked(const runtime::Check& check);
@@ -74,6 +84,8 @@ class GuardedRequest : core::NonMovable {
   Reply problem_reply(const Problem& problem);
   void log_outcome(Outcome outcome, const Guard& guard, std::string_view key, unsigned status,
                    std::string_view cause = {});
+  [[nodiscard]] const runtime::ClaimMachine* claim_of(const Guard& guard) const;
+  [[nodiscard]] std::string_view label_of(const Guard& guard) const;
   [[nodiscard]] const runtime::ClaimMachine& claim_at(std::size_t index) const {
     return claims_.entries()[index].claim();
   }
@@ -93,6 +105,8 @@ class GuardedRequest : core::NonMovable {
   bool needs_whole_reply_ = false;
   std::vector<const Guard*> unenforced_;  // those with `enforce: false` whose outcome is already logged
   std::optional<Reply> answer_;
+  std::optional<Outcome> outcome_;         // of our own reply or a replay
+  const Guard* deciding_guard_ = nullptr;  // the one that gave `outcome_`
 };
 
 }  // namespace onceguard::http

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <variant>
 
+#include "http/label.h"
 #include "http/part_reader.h"
 #include "http/token.h"
 
@@ -115,7 +116,10 @@ class KeyBuilder {
     const auto fault = matches_.asks_for_token ? add_token(guard, reader) : add_claims(match, reader);
     if (!fault) return;
     if (skips_guard(fault->status) && guard.on_missing == OnMissing::pass && !matches_.asks_for_token) return;
-    refuse({.outcome = outcome_of(*fault), .guard = &guard, .detail = fault->text});
+    refuse({.outcome = outcome_of(*fault),
+            .guard = &guard,
+            .detail = fault->text,
+            .label = read_label(guard.label, reader)});
   }
 
   void refuse(Problem problem) {
@@ -139,7 +143,7 @@ class KeyBuilder {
     const auto key_or_fault = read_key(guard, reader);
     if (const auto* fault = std::get_if<PartValue>(&key_or_fault)) return *fault;
     const auto& key = std::get<KeyParts>(key_or_fault);
-    runtime::ClaimRequest claim{.policy = guard.policy, .key = key.id(guard)};
+    runtime::ClaimRequest claim{.policy = guard.policy, .key = key.id(guard), .label = read_label(guard.label, reader)};
 
     if (guard.token_route) {
       const TokenCheck token = check_token(key.values.front(), scope_of(rules_, guard, key.caller), now_);

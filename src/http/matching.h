@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include <vector>
 
 #include "http/guard.h"
@@ -16,6 +18,12 @@ struct Match {
   [[nodiscard]] bool needs_whole_request() const { return !skipped && guard->needs_whole_request(); }
 };
 
+// A part's value that `explain` was given, in place of the request's.
+struct GivenPart {
+  Alternative part;
+  std::string text;
+};
+
 // The guards that apply to a request, in file order. It needs only the request's head.
 struct GuardMatches {
   const Rules* rules = nullptr;
@@ -23,6 +31,7 @@ struct GuardMatches {
   std::optional<Segments> split_path;  // with `%2F` read as `/`, if it has any
   std::vector<Match> guards;
   bool asks_for_token = false;  // the request is for the token_route of its one guard
+  std::span<const GivenPart> given_parts;
 
   [[nodiscard]] const Segments& path_for(const Match& match) const { return match.splits_slashes ? *split_path : path; }
 };

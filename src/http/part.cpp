@@ -85,6 +85,11 @@ Alternative parse_maybe_lowered(std::string_view text, bool& in_lower) {
 
 }  // namespace
 
+bool Alternative::reads_same_text_as(const Alternative& other) const {
+  return source == other.source &&
+         (source == Source::header ? core::equal_ignoring_case(name, other.name) : name == other.name);
+}
+
 bool Part::uses(Source source) const {
   return std::ranges::find(alternatives, source, &Alternative::source) != alternatives.end();
 }

@@ -35,6 +35,8 @@ struct Alternative {
   std::string name;
   std::vector<std::string> field_path;  // of `json.` and `xml.`
   bool lower_case = false;
+
+  [[nodiscard]] bool reads_same_text_as(const Alternative& other) const;
 };
 
 // A piece of a request, such as `header.uid|cookie.session|none`: the first alternative that is present.

@@ -56,6 +56,9 @@ PartValue PartReader::read(const Part& part, PathParameters parameters) const {
 }
 
 PartValue PartReader::read(const Alternative& alternative, PathParameters parameters) const {
+  for (const GivenPart& given : given_parts_) {
+    if (given.part.reads_same_text_as(alternative)) return value_of(alternative, {.text = given.text});
+  }
   switch (alternative.source) {
     case Source::none: break;
     case Source::method: return {.text = core::upper(request_.method)};

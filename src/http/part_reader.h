@@ -41,6 +41,7 @@ class PartReader {
         body_{body},
         rules_{*matches.rules},
         path_{matches.path_for(match)},
+        given_parts_{matches.given_parts},
         match_{match},
         now_{now} {}
 
@@ -58,6 +59,7 @@ class PartReader {
   const Body* body_;
   const Rules& rules_;
   const Segments& path_;
+  std::span<const GivenPart> given_parts_;
   const Match& match_;
   core::WallTime now_;
 };

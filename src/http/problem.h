@@ -18,7 +18,9 @@ struct Problem {
   std::string key;               // the id, where it is known
   std::string detail;            // empty for the outcome's usual one
   core::Duration retry_after{};
-  std::string cause;  // for the log alone
+  // For the log alone.
+  std::string cause;
+  core::SharedBytes label;
 };
 
 Reply reply_for(const Problem& problem, const Rules& rules);

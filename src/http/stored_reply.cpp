@@ -48,6 +48,11 @@ std::string encode_reply(unsigned status, const Headers& headers, std::string_vi
   return stored;
 }
 
+std::optional<unsigned> stored_status(std::string_view start) {
+  if (!start.starts_with(format) && !start.starts_with(format_with_cookies)) return std::nullopt;
+  return static_cast<unsigned>(core::from_big_endian(start.substr(format.size(), status_size)));
+}
+
 std::optional<Reply> decode_reply(core::SharedBytes bytes, Cookies cookies) {
   std::string_view stored = *bytes;
   const bool has_cookies = stored.starts_with(format_with_cookies);

@@ -18,6 +18,9 @@ bool is_stored(const Header& header);
 std::string encode_reply(unsigned status, const Headers& headers, std::string_view body,
                          Cookies cookies = Cookies::dropped);
 
+// From the first bytes of a stored reply. Empty for a library's value.
+std::optional<unsigned> stored_status(std::string_view start);
+
 // The result's body is a view of `bytes`, so that all repeats share one copy.
 // Empty for anything that encode_reply() cannot have made, so that no stored bytes can break a response's framing.
 std::optional<Reply> decode_reply(core::SharedBytes bytes, Cookies cookies = Cookies::dropped);

@@ -50,16 +50,21 @@ struct Backend::Shared {
       : log{std::move(observer)},
         store{stores::make_store(url)},
         engine{loop, store->open_session(loop, log), log, runtime::random_owner(), &receipt_databases},
-        receipt_maintenance{engine, dynamic_cast<stores::Session&>(engine.store()), receipt_databases},
+        receipt_maintenance{engine, session(), receipt_databases},
         direct_access{store->open_direct_access(loop)},
         renewal_handover{loop},
         shutdown_timer{loop, [this] { stop_when_settled(); }} {}
 
+  stores::Session& session() { return dynamic_cast<stores::Session&>(engine.store()); }
+
   void stop_when_settled() {
-    if (tasks + engine.retry_queue().size() == 0 || loop.now() >= give_up_at) {
+    if (loop.now() >= give_up_at) {
       loop.stop();
-    } else {
+    } else if (tasks + engine.retry_queue().size() > 0) {
       shutdown_timer.set_after(std::chrono::milliseconds{5});
+    } else {
+      shutdown_timer.set(give_up_at);
+      session().sign_off([this] { loop.stop(); });
     }
   }
 

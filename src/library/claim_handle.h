@@ -9,7 +9,7 @@
 namespace onceguard::detail {
 
 // What a stored value begins with: docs/formats.md.
-inline constexpr std::string_view value_format = "V1";
+using core::value_format;
 
 // The caller's side of one claim. A call that blocks drives the claim's machine on its own thread, and gives it to the
 // loop only to wait, renew or retry.

@@ -52,6 +52,7 @@ YAML::Node tree_of(const HttpGuard& guard) {
   set(tree, "caller", guard.caller);
   set(tree, "key", guard.key);
   set(tree, "fingerprint", guard.fingerprint);
+  set(tree, "label", guard.label);
   set(tree, "ignore", guard.ignore);
   set(tree, "token_route", guard.token_route);
   set(tree, "hosts", guard.hosts);

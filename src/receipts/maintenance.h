@@ -2,20 +2,21 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "runtime/engine.h"
-#include "stores/session.h"
+#include "stores/background_scan.h"
 
 namespace onceguard::receipts {
 
-class KeyScanner;
 class Sweeper;
 
 // The guards that have receipts, by name.
 using Guards = std::map<std::string, core::ClaimPolicy>;
 
-// A process's background work for receipts: a KeyScanner for each guard, and a Sweeper for each database.
+// A process's background work for receipts: it has the store's unknown keys checked, whoever left them, and runs a
+// Sweeper for each database.
 class Maintenance : core::NonMovable {
  public:
   // `session` is the one behind the engine's store.
@@ -27,11 +28,13 @@ class Maintenance : core::NonMovable {
   void use(Guards guards);
 
  private:
+  void check(const stores::Key& key);
+
   runtime::Engine& engine_;
   stores::Session& session_;
   core::ReceiptDatabases& databases_;
   Guards guards_;
-  std::map<std::string, std::shared_ptr<KeyScanner>> scanners_;
+  std::optional<stores::BackgroundScan> unknown_keys_;  // from the first guard with receipts on
   std::map<std::pair<std::string, std::filesystem::path>, std::shared_ptr<Sweeper>> sweepers_;
 };
 

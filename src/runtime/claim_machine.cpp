@@ -48,7 +48,8 @@ ClaimMachine::ClaimMachine(ClaimRequest request, core::Log& log, DecideFunction 
                  .ttl = policy_.ttl,
                  .fingerprint = request.fingerprint,
                  .legacy_fingerprint = request.legacy_fingerprint,
-                 .retry_unknown = policy_.on_unknown == OnUnknown::retry && !policy_.receipts},
+                 .retry_unknown = policy_.on_unknown == OnUnknown::retry && !policy_.receipts,
+                 .label = std::move(request.label)},
       log_{log},
       decide_{decide},
       kind_{request.kind},
@@ -110,7 +111,7 @@ Actions ClaimMachine::on_deadline(core::Instant now) {
   ONCEGUARD_ASSERT(state_ == State::held);
   next_renewal_.reset();
   if (now < max_hold_end_) return {.send = true};
-  warn(log_, "max_hold_reached", key(), "the work is still running, and its lease will lapse");
+  warn(log_, "max_hold_reached", operation_, "the work is still running, and its lease will lapse");
   return {};
 }
 
@@ -168,7 +169,7 @@ Actions ClaimMachine::on_in_progress(core::Duration holders_lease) {
 Actions ClaimMachine::refuse(Refusal refusal, Queue queue) {
   state_ = State::ended;
   if (refusal.outcome == Outcome::store_unavailable && policy_.on_store_error == OnStoreError::pass) {
-    warn(log_, "store_error_passed", key(), refusal.cause);
+    warn(log_, "store_error_passed", operation_, refusal.cause);
     if (wants_receipt_) admit_work();
   } else {
     refusal_ = std::move(refusal);
@@ -195,7 +196,7 @@ Actions ClaimMachine::on_renewal_answer(const core::Answer& answer, core::Instan
     return {};
   }
   safe_until_ = std::min(safe_until_, sent_);
-  warn(log_, "lease_lost", key(), "the work is still running, but no longer holds its key");
+  warn(log_, "lease_lost", operation_, "the work is still running, but no longer holds its key");
   return {.lease_changed = true};
 }
 
@@ -204,9 +205,11 @@ Actions ClaimMachine::settle(const WorkReport& report, core::SharedBytes reply) 
   state_ = State::settling;
   operation_.verb = decide_(report, policy_).verb;
   if (policy_.mode == Mode::replay && operation_.verb == Verb::abandon) {
-    warn(log_, "key_unknown", key(), "the work may have run, and no reply is recorded");
+    warn(log_, "key_unknown", operation_,
+         "the work may have run, and no reply is recorded; its fence is " + std::to_string(fence_));
   } else if (policy_.mode == Mode::replay && operation_.verb == Verb::complete) {
-    if (!reply) warn(log_, "reply_not_stored", key(), "it was too large to hold, streamed, or could not be encoded");
+    if (!reply)
+      warn(log_, "reply_not_stored", operation_, "it was too large to hold, streamed, or could not be encoded");
     operation_.reply = std::move(reply);
   }
   return {.send = true, .lease_changed = true};
@@ -220,7 +223,7 @@ Actions ClaimMachine::on_settlement_answer(const core::Answer& answer) {
     operation_.reply = nullptr;
     return {.queue = Queue::leave, .check_later = check_later, .finished = true};
   }
-  warn(log_, "settlement_delayed", key(), answer.error);
+  warn(log_, "settlement_delayed", operation_, answer.error);
   return {.queue = Queue::leave, .retry_until = core::Instant{}, .check_later = check_later, .finished = true};
 }
 

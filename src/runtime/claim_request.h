@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/bytes.h"
 #include "core/claim_policy.h"
 #include "core/digest.h"
 
@@ -20,6 +21,7 @@ struct ClaimRequest {
   std::string key;
   core::Digest fingerprint{};
   std::optional<core::Digest> legacy_fingerprint;
+  core::SharedBytes label;
   KeyKind kind = KeyKind::current;
   bool with_receipt = false;  // at most one claim of a request has one
 };

@@ -60,7 +60,7 @@ void ReceiptAuditor::look_for(const core::ReceiptRequest& request) {
   checker_.check(request, [this, request](const Check& found) {
     const bool may_be_swept = loop_.wall_time() >= request.receipt.expiry();
     if (found.finding == Finding::own_receipt || found.finding == Finding::no_answer || may_be_swept) return;
-    warn(log_, "receipt_missing", request.key,
+    warn(log_, "receipt_missing", request.key, request.label,
          "the work succeeded, but its receipt is not in the table, so after a crash it would run again; insert the "
          "receipt in the work's transaction, or point `receipts` at the database that has it");
   });

@@ -18,7 +18,11 @@ Level level_of(CheckResult result, ReceiptQuery query) {
 }  // namespace
 
 core::ReceiptRequest request_for(const ClaimMachine& claim, ReceiptQuery query) {
-  return {.policy = claim.policy().receipts, .query = query, .key = claim.key(), .receipt = claim.receipt().value()};
+  return {.policy = claim.policy().receipts,
+          .query = query,
+          .key = claim.key(),
+          .label = claim.operation().label,
+          .receipt = claim.receipt().value()};
 }
 
 std::uint64_t ReceiptChecker::await(core::Duration limit, core::ReceiptDatabases::Handler handler) {
@@ -61,7 +65,8 @@ void ReceiptChecker::log(const core::ReceiptRequest& request, const core::Receip
               .event = core::check_events.at(static_cast<std::size_t>(answer.result)),
               .detail = answer.detail,
               .guard = core::guard_of(request.key),
-              .key = request.key});
+              .key = request.key,
+              .label = core::view_of(request.label)});
 }
 
 Check ReceiptChecker::interpret(const core::ReceiptRequest& request, const core::ReceiptAnswer& answer) {

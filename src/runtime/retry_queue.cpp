@@ -23,7 +23,7 @@ void RetryQueue::add(core::Operation settlement, core::Instant in_doubt_until) {
     return;
   }
   if (reply_bytes_ + core::size_of(job.operation.reply) > bounds_.reply_bytes) {
-    warn(log_, "reply_not_stored", job.operation.key,
+    warn(log_, "reply_not_stored", job.operation,
          "too many replies are waiting for the store, so repeats get reply_unavailable");
     job.operation.reply = nullptr;
   }
@@ -34,9 +34,7 @@ void RetryQueue::add(core::Operation settlement, core::Instant in_doubt_until) {
   if (retries_in_flight_ == 0 && !retry_timer_.is_set()) retry_timer_.set_after(backoff_.next());
 }
 
-void RetryQueue::drop(const Job& job, std::string_view why) {
-  warn(log_, "settlement_dropped", job.operation.key, why);
-}
+void RetryQueue::drop(const Job& job, std::string_view why) { warn(log_, "settlement_dropped", job.operation, why); }
 
 // A reply that is too large to arrive in time would break every new connection, and so block all other keys.
 void RetryQueue::drop_reply_if_undeliverable(Job& job) {
@@ -45,7 +43,7 @@ void RetryQueue::drop_reply_if_undeliverable(Job& job) {
 }
 
 void RetryQueue::drop_reply(Job& job, std::string_view why) {
-  warn(log_, "reply_not_stored", job.operation.key, why);
+  warn(log_, "reply_not_stored", job.operation, why);
   reply_bytes_ -= core::size_of(job.operation.reply);
   job.operation.reply = nullptr;
 }

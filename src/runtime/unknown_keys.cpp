@@ -71,6 +71,7 @@ void UnknownKeys::check(const Job& job, const core::Snapshot& record, Handler ha
   core::ReceiptRequest request{.policy = job.policy.receipts,
                                .query = core::ReceiptQuery::find_or_void,
                                .key = job.key,
+                               .label = record.label,
                                .receipt = {job.key, record.owner, record.fingerprint},
                                .in_background = job.in_background};
   checker_.check(

@@ -9,26 +9,45 @@
 
 namespace onceguard::stores {
 
+// About how many keys one step looks at.
+inline constexpr std::size_t scan_step = 1000;
+
+// What to look for, and where to go on.
+struct Scan {
+  std::string prefix;
+  std::string cursor;  // empty for the first step
+  // Goes through an index, so that it takes time by the number of unknown keys. It may still name some others.
+  bool unknown_only = false;
+  std::size_t step = scan_step;
+};
+
 // One step of a scan. It may be empty though more follows, and may repeat a key or name one that has expired.
 struct Page {
   std::vector<std::string> keys;
   std::optional<std::string> next;  // the cursor to go on with
   bool bad_cursor = false;
   std::string error;
+  bool index_incomplete = false;  // on the first page: the index may lack keys, such as those of a process that died
 };
-
-// About how many keys one step looks at.
-inline constexpr std::size_t scan_step = 1000;
 
 // What the runtime needs of a store, and what an operator needs besides.
 class Session : public core::StoreSession {
  public:
   using PageHandler = std::function<void(Page)>;
 
-  // Finds the keys that begin with `prefix`. The first cursor is empty. It answers as send() does.
-  virtual void scan(const std::string& prefix, const std::string& cursor, PageHandler handler) = 0;
-
+  // It answers as send() does.
+  virtual void scan(const Scan& scan, PageHandler handler) = 0;
   [[nodiscard]] virtual bool reachable() const = 0;
+  // Keys that begin with `stem`, one on each server of the store.
+  [[nodiscard]] virtual std::vector<std::string> key_on_each_server(const std::string& stem) const { return {stem}; }
+
+  // The rest is for a store that cannot update its index of unknown keys together with a record.
+  // From now on, this session takes part in adding the keys that other processes have left out.
+  virtual void maintain_index() {}
+  // The index has named this key, and it was found settled or absent.
+  virtual void remove_from_index(const std::string& /*key*/) {}
+  // Tells the store that this process is ending, and has not died. It may call `done` at once.
+  virtual void sign_off(const core::Task& done) { done(); }
 };
 
 }  // namespace onceguard::stores

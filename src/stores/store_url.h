@@ -19,7 +19,8 @@ struct MemoryUrl {
 };
 
 struct SqliteUrl {
-  std::filesystem::path file;  // absolute
+  std::filesystem::path file;    // absolute
+  bool checks_integrity = true;  // when it is opened, which takes seconds for a large file
 };
 
 struct RedisUrl {

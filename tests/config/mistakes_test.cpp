@@ -51,6 +51,19 @@ std::string guard_in(const std::string& mode) {
   return guards + "  - name: g\n    match: /a/{id}\n    caller: none\n    mode: " + mode + "\n    ";
 }
 
+TEST(Diagnostics, InALabel) {
+  const std::string place = "8: label";
+  expect_mistakes(guard_in("lock"), {{"label: header.authorization", place, "is a credential"},
+                                     {"label: [json.a|lower(header.Cookie)]", place, "is a credential"},
+                                     {"label: cookie.session", place, "is a credential"},
+                                     {"label: body", place, "name one of its fields"},
+                                     {"label: [json.a, json.a]", place, "twice"},
+                                     {"label: jwt.sub", place, "jwt"},
+                                     {"label: param.other", place, "{other}"},
+                                     {"label: [json.0, json.1, json.2, json.3, json.4, json.5, json.6, json.7, json.8]",
+                                      place, "more than 8"}});
+}
+
 TEST(Diagnostics, InTheFilesShape) {
   expect_mistakes("", {{"# nothing", "1: ", "needs upstream, store and guards"},
                        {"- a", "1: ", "needs `name: value` lines"},

@@ -66,9 +66,9 @@ class Gateway(Process):
         with self.begin(*arguments, **options) as wire:
             return wire.read()
 
-    def admin(self, route, body=b"", token=ADMIN_TOKEN):
+    def admin(self, route, body=b"", token=ADMIN_TOKEN, headers=()):
         with connect(self.admin_port) as wire:
-            return wire.send(request(route, body, {"Authorization": f"Bearer {token}"})).read()
+            return wire.send(request(route, body, {"Authorization": f"Bearer {token}"} | dict(headers))).read()
 
     def metrics(self):
         lines = self.admin("GET /metrics").body.decode().splitlines()
@@ -108,6 +108,10 @@ class Redis(Process):
     def ask(self, *words):
         command = ["redis-cli", "-p", str(self.port), *map(str, words)]
         return subprocess.run(command, capture_output=True, timeout=TIMEOUT).stdout.decode(errors="replace").strip()
+
+    def records(self):
+        """The keys of records, without those of the index of unknown keys."""
+        return self.ask("KEYS", "*:*:" + "?" * 64).split()
 
     def await_waiters(self, gateways=1):
         """Waits until that many loops have subscribed to a key."""

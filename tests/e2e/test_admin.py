@@ -1,17 +1,13 @@
-"""The admin address: health, metrics and keys."""
+"""The admin address: health and metrics."""
 
 import signal
-import subprocess
 
 import pytest
 
 from harness import guard
-from processes import ROOT
-from topologies import Cluster, url_of
-from waiting import eventually
-from wire import connect, reply, request
-
-ABSENT = "replay:" + "0" * 64
+from operating import ABSENT, make_unknown
+from waiting import eventually, unused_port
+from wire import reply
 
 
 def counted(gateway, enforced="true"):
@@ -21,21 +17,6 @@ def counted(gateway, enforced="true"):
         if name.startswith("requests_total") and value and f'enforced="{enforced}"' in name:
             found.setdefault(name.split('"')[1], {})[name.split('"')[3]] = value
     return found
-
-
-def make_unknown(gateway, upstream, *keys):
-    upstream.always(None)
-    ids = [gateway.call(key=key).json["key"] for key in keys]
-    upstream.always(reply())
-    return ids
-
-
-def all_keys(gateway, query=""):
-    keys, cursor = [], ""
-    while cursor is not None:
-        page = gateway.admin(f"GET /keys?{query}&cursor={cursor}").json
-        keys, cursor = keys + page["keys"], page["next"]
-    return keys
 
 
 @pytest.mark.threaded
@@ -77,24 +58,12 @@ def test_a_reply_that_breaks_off_after_its_head_has_one_outcome(harness, upstrea
     assert counted(gateway) == {"lock": {"executed": 1}}
 
 
-def test_promtool_accepts_the_metrics_and_the_alert_rules(harness):
-    text = harness.gateway_with_admin(guard("replay", receipts="sqlite:shop.db")).admin("GET /metrics").body.decode()
-    rules = ROOT / "packaging/alerts.yaml"
-    for command in [["check", "metrics"], ["check", "rules", rules]]:
-        result = subprocess.run(["promtool", *command], input=text, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout + result.stderr
-    used = {
-        word.split("{")[0].split("[")[0]
-        for word in rules.read_text().replace("(", " ").split()
-        if word.startswith("onceguard_")
-    }
-    assert used and [name for name in used if name not in text] == []
-
-
 def test_only_draining_makes_it_unready(harness, upstream, redis):
     redis.kill()
     gateway = harness.gateway_with_admin(guard("lock"), store=redis.url)
-    assert [gateway.admin(f"GET /{path}", token="").status for path in ["healthz", "readyz", "keys"]] == [200, 200, 401]
+    statuses = {"healthz": 200, "readyz": 200, "readyz/store": 503, "keys": 401}
+    assert {path: gateway.admin(f"GET /{path}", token="").status for path in statuses} == statuses
+    assert 'unknown_keys{guard="lock"}' not in gateway.metrics()
     assert gateway.admin("GET /keys").verdict == gateway.admin(f"DELETE /keys/{ABSENT}").verdict == (503, None)
     upstream.hold()
     with gateway.begin("GET /slow"):
@@ -104,89 +73,35 @@ def test_only_draining_makes_it_unready(harness, upstream, redis):
         assert gateway.admin("GET /healthz").status == 200
 
 
-@pytest.mark.parametrize("store", ["memory", "sqlite", "redis", "cluster"])
-def test_an_operator_lists_releases_and_resolves_keys(request, harness, upstream, store):
-    if store == "cluster":
-        store = url_of("cluster", Cluster(harness, node_timeout=60_000).nodes, "?timeout=10s")
-    elif store != "memory":
-        store = request.getfixturevalue(f"{store}_url")
-    gateway = harness.gateway_with_admin(guard("replay"), guard("lock", match="/locked", lease="1m"), store=store)
-    released, resolved = make_unknown(gateway, upstream, "released", "resolved")
-    for key in range(150):
-        gateway.call(key=key)
-    upstream.hold()
-    stuck = gateway.begin("POST /locked")
-    upstream.await_runs(153)
-    upstream.let_new_runs_pass()
+def test_the_store_is_not_up_while_it_refuses_claims(harness, redis, redis_url):
+    gateway = harness.gateway_with_admin(guard("replay"), store=redis_url)
 
-    assert len(all_keys(gateway)) == 153
-    assert {key["id"] for key in all_keys(gateway, "state=UNKNOWN&guard=replay")} == {released, resolved}
-    (running,) = all_keys(gateway, "state=running")
-    assert all_keys(gateway, "guard=lock") == [running] == [gateway.admin(f"GET /keys/{running['id']}").json]
-    assert running["fence"] == int(upstream.runs[-1].headers["Onceguard-Fence"])
+    def await_health(status, up):
+        eventually(lambda: (gateway.admin("GET /readyz/store").status, gateway.metrics()["store_up"]) == (status, up))
 
-    given = {"status": 202, "headers": {"Link": ["<a>", "<b>"]}, "body": "已支付"}
-    assert gateway.admin(f"PUT /keys/{running['id']}", given).status == 409
-    assert [gateway.admin(f"PUT /keys/{resolved.replace(':', '%3A')}", given).status for _ in range(2)] == [204, 409]
-    assert [gateway.admin(f"DELETE /keys/{key}").status for key in [released, released, running["id"]]] == [
-        204,
-        404,
-        204,
-    ]
-
-    replay = gateway.call(key="resolved")
-    assert (replay.verdict, replay.headers.get_all("Link"), replay.body.decode()) == (
-        (202, "replayed"),
-        ["<a>", "<b>"],
-        "已支付",
-    )
-    assert gateway.call(key="released").outcome == gateway.call("POST /locked").outcome == "executed"
-    assert [gateway.await_event(event)["key"] for event in ["key_released", "key_resolved"]] == [released, resolved]
-    stuck.close()
+    for count, (fault, repair, cause) in enumerate(
+        [
+            ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0", "OOM"),
+            ("CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0", "NOREPLICAS"),
+        ],
+        start=1,
+    ):
+        await_health(200, 1)
+        redis.ask(*fault.split())
+        await_health(503, 0)
+        assert cause in gateway.await_event("store_refuses_claims", count)["detail"]
+        assert gateway.admin("GET /readyz").status == 200
+        redis.ask(*repair.split())
+    await_health(200, 1)
+    redis.ask("REPLICAOF", "127.0.0.1", unused_port())
+    await_health(503, 0)
 
 
-def test_keys_are_closed_without_the_token(harness):
-    guarded, closed = harness.gateway_with_admin(guard("lock")), harness.gateway_with_admin(
-        guard("lock"), admin={"token": None}
-    )
-    for gateway, token in [(guarded, "wrong"), (guarded, ""), (closed, ""), (closed, "None")]:
-        for route in ["GET /keys", "GET //x/../%6beys/", f"DELETE /keys/{ABSENT}", "POST /keys/a/b"]:
-            refusal = gateway.admin(route, token=token)
-            assert (refusal.status, refusal.headers["WWW-Authenticate"]) == (401, "Bearer")
-
-
-def test_a_bad_request_names_its_cause_and_changes_nothing(harness, upstream):
-    gateway = harness.gateway_with_admin(guard("replay"), limits={"reply": "1KiB"})
-    (key,) = make_unknown(gateway, upstream, "k")
-    put = f"PUT /keys/{key}"
-    for route, body, status, cause in [
-        ("GET /nowhere", "", 404, "/metrics"),
-        ("POST /keys", "", 405, "Allow"),
-        ("GET /keys?state=stuck", "", 400, "state"),
-        ("GET /keys?guard=*", "", 400, "guard"),
-        ("GET /keys?cursor=x", "", 400, "cursor"),
-        ("GET /keys?stat=done", "", 400, "parameters"),
-        ("DELETE /keys/replay:*", "", 400, "hex"),
-        (f"PUT /keys/{ABSENT}", {"status": 200}, 404, "free"),
-        (put, "{", 400, "JSON"),
-        (put, {"body": "x"}, 400, "status"),
-        (put, {"status": 101}, 400, "status"),
-        (put, {"status": 200, "bdy": "x"}, 400, "members"),
-        (put, {"status": 200, "body": {"paid": True}}, 400, "string"),
-        (put, {"status": 204, "body": "x"}, 400, "no body"),
-        (put, {"status": 200, "headers": {"A": "b\r\n\r\nHTTP/1.1 200 OK"}}, 400, "one line"),
-        (put, {"status": 200, "headers": {"A: b": "c"}}, 400, "name"),
-        (put, {"status": 200, "headers": {"content-length": "1"}}, 400, "content-length"),
-        (put, {"status": 200, "headers": {"Transfer-Encoding": "chunked"}}, 400, "Transfer-Encoding"),
-        (put, {"status": 200, "body": "x" * 3000}, 413, "limits.reply"),
-    ]:
-        refusal = gateway.admin(route, body)
-        assert (refusal.status, refusal.headers["Content-Type"]) == (status, "application/problem+json"), (route, body)
-        assert cause in refusal.json["detail"]
-    assert gateway.call(key="k").outcome == "unknown"
-
-    pipelined = connect(gateway.admin_port).send(request("GET /metrics") + request("GET /x") + request("GET /healthz"))
-    assert [pipelined.read().status for _ in range(3)] == [200, 404, 200]
+def test_a_full_memory_store_is_not_up(harness, upstream):
+    gateway = harness.gateway_with_admin(guard("replay"), store="memory?max=1MiB")
+    upstream.always(reply(body=bytes(600_000)))
+    assert [gateway.call(key=key).outcome for key in "abc"] == ["executed", "executed", "store_unavailable"]
+    eventually(lambda: gateway.metrics()["store_up"] == 0)
 
 
 def test_a_guard_that_only_watches_refuses_nothing_and_counts_what_it_would_have_given(

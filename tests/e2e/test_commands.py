@@ -3,6 +3,7 @@
 import json
 import signal
 
+import jwt
 import pytest
 
 from harness import guard
@@ -11,7 +12,7 @@ from waiting import eventually
 
 
 def test_help_has_examples_and_a_wrong_command_exits_2():
-    for command in ["serve", "init", "check", "explain"]:
+    for command in ["serve", "init", "check", "explain", "keys"]:
         assert f"  onceguard {command} " in onceguard(command, "--help").stdout
     assert [onceguard(*words).returncode for words in [[], ["serv"], ["check"], ["--version"]]] == [2, 2, 2, 0]
     assert "--upstream URL" in onceguard("serve").stderr
@@ -29,7 +30,7 @@ def test_with_no_file_it_serves_the_starter_and_says_so(harness):
 def test_the_starter_is_valid_with_and_without_its_comments(harness):
     starter, file = onceguard("init").stdout, harness.folder / "c.yaml"
     whole = starter
-    for start in ["trusted_proxies:", "admin:", "  listen:", "  token:", "enforce:"]:
+    for start in ["trusted_proxies:", "admin:", "  listen:", "  token:", "enforce:", "access_log:", "label:"]:
         whole = whole.replace(f"# {start}", start)
     for text in [starter, whole]:
         file.write_text(text)
@@ -64,6 +65,7 @@ def test_check_reports_every_mistake_and_touches_no_store(harness):
         (guard("lock"), {"jwt": {"secret": "s"}}, "jwt.secret"),
         (guard("window", key="json.*.id"), {}, "key"),
         (guard("window", ignore="json.*.try"), {}, "ignore"),
+        (guard("lock", label="header.X-Api-Key"), {}, "label"),
         (guard("window", release_on="2xx"), {}, "release_on"),
         (guard("replay", caller="header.a", release_on="5xx"), {}, "release_on"),
         (guard("replay", caller="header.a", on_store_error="pass"), {}, "on_store_error"),
@@ -111,6 +113,24 @@ def test_explain_says_why_each_guard_applies_or_not_and_gives_the_gateways_id(ha
         2,
         2,
     ]
+
+
+def test_explain_gives_the_id_from_parts_when_the_request_is_gone(harness, upstream):
+    secret = "s" * 32
+    gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt={"secret": secret})
+    gateway.call(key='"4f1c"', headers={"Authorization": f"Bearer {jwt.encode({'sub': 'a=b'}, secret)}"})
+
+    def explain(*parts):
+        return onceguard("explain", "-c", gateway.config, "-X", "POST", *(f"--part={part}" for part in parts), "/pay")
+
+    assert upstream.runs[0].headers["Onceguard-Key"] in explain("jwt.sub=a=b", "header.idempotency-key=4f1c").stdout
+    for parts, cause in [
+        (["jwt.sub"], "no value"),
+        (["jwt.subject=a"], "no guard has"),
+        (["jwt.sub=a", "jwt.sub=b"], "twice"),
+    ]:
+        result = explain(*parts)
+        assert (result.returncode, cause in result.stderr) == (2, True)
 
 
 def reload(gateway, change):

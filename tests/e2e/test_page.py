@@ -1,17 +1,13 @@
-"""The live page, in Chromium."""
+"""The live page's figures, in Chromium."""
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
 
+from browsing import text
 from databases import Sqlite
 from harness import guard
-from processes import ADMIN_TOKEN
+from operating import make_unknown
 from receipt_service import ReceiptService, pay
 from waiting import eventually
-from wire import reply
-
-MARKUP = '<img src=x onerror="document.title=1">'
 
 
 @pytest.fixture
@@ -23,12 +19,8 @@ def gateway(harness, redis_url, browser):
     return gateway
 
 
-def text(browser, selector):
-    return browser.execute_script("return document.querySelector(arguments[0])?.innerText ?? ''", selector)
-
-
-def press(browser, *keys):
-    ActionChains(browser).send_keys(*keys).perform()
+def colour(browser, selector):
+    return browser.execute_script("return getComputedStyle(document.querySelector(arguments[0])).color", selector)
 
 
 def test_it_plots_outcomes_and_shows_the_stores_health(gateway, browser, redis):
@@ -44,37 +36,43 @@ def test_it_plots_outcomes_and_shows_the_stores_health(gateway, browser, redis):
     redis.kill()
     eventually(lambda: text(browser, "#store") == "down")
     loaded = browser.execute_script("return performance.getEntriesByType('resource').map(entry => entry.name)")
-    assert set(loaded) == {f"http://127.0.0.1:{gateway.admin_port}/metrics"}
+    assert all(url.startswith(f"http://127.0.0.1:{gateway.admin_port}/") for url in loaded)
 
 
-def test_keys_are_mended_by_keyboard_on_a_phone_and_only_after_a_confirmation(gateway, browser, upstream, redis):
-    upstream.always(None)
-    keys = {gateway.call(key=key).json["key"]: key for key in ["a", "b"]}
-    upstream.always(reply())
-    redis.ask("COPY", redis.ask("RANDOMKEY"), f"onceguard:{MARKUP}:{'0' * 64}")
-    phone = {"width": 360, "height": 640, "deviceScaleFactor": 2, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+def test_the_cards_say_what_is_wrong_now(gateway, browser, upstream, redis):
+    eventually(lambda: text(browser, "#unknown") == "0")
+    (key,) = make_unknown(gateway, upstream, "lost")
+    gateway.call(key="paid")
+    eventually(lambda: (text(browser, "#unknown"), text(browser, "#refused")) == ("1", "50%"))
+    assert float(text(browser, "#rate")) > 0
+    gateway.admin(f"DELETE /keys/{key}")
+    eventually(lambda: text(browser, "#unknown") == "0")
 
-    press(browser, Keys.TAB, "wrong", Keys.ENTER)
-    eventually(lambda: "admin.token" in text(browser, "#note"))
-    press(browser, *[Keys.BACKSPACE] * 5, ADMIN_TOKEN, Keys.ENTER)
-    eventually(lambda: text(browser, "#note") == "2 unknown.")
-    first, second = (keys[code.text] for code in browser.find_elements(By.CSS_SELECTOR, "#keys code"))
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+    upstream.close()
+    eventually(lambda: gateway.call(key="k") and text(browser, "#service") == "failing")
+    redis.ask("CONFIG", "SET", "maxmemory", 1)
+    eventually(lambda: text(browser, "#store") == "down")
+    assert colour(browser, "#store") != colour(browser, "#service")
 
-    press(browser, Keys.TAB * 4, Keys.ENTER)
-    assert text(browser, "#question") == "Release this key?"
-    press(browser, Keys.ENTER)
-    assert gateway.call(key=first).outcome == "unknown"
-    press(browser, Keys.ENTER, Keys.TAB, Keys.ENTER)
-    eventually(lambda: text(browser, "#note") == "Released.")
-    assert gateway.call(key=first).outcome == "executed"
 
-    press(browser, Keys.TAB, Keys.ENTER)
-    browser.find_element(By.ID, "body").send_keys(MARKUP, Keys.TAB, Keys.TAB, Keys.ENTER)
-    eventually(lambda: text(browser, "#note") == f"Resolved, with: {MARKUP}")
-    assert gateway.call(key=second).body.decode() == MARKUP
-    assert (browser.title, browser.find_elements(By.TAG_NAME, "img")) == ("Onceguard", [])
+def test_frozen_figures_are_marked_until_the_gateway_is_back(gateway, browser):
+    eventually(lambda: text(browser, "#store") == "up")
+    for stop, go_on in [(gateway.pause, gateway.resume), (gateway.kill, gateway.start)]:
+        stop()
+        eventually(lambda: browser.find_element("id", "outage").text.startswith("The gateway does not answer."))
+        assert browser.execute_script("return getComputedStyle(document.querySelector('.cards')).opacity") == "0.4"
+        go_on()
+        eventually(lambda: not browser.find_element("id", "outage").is_displayed())
+
+
+def test_selected_text_outlasts_a_refresh(gateway, browser):
+    gateway.call(key="k")
+    eventually(lambda: "executed 1" in text(browser, "#guards"))
+    browser.execute_script("getSelection().selectAllChildren(document.querySelector('.legend li:not([hidden])'))")
+    for key in ["k", "another"]:
+        gateway.call(key=key)
+    eventually(lambda: text(browser, "#stopped") == "1")
+    assert browser.execute_script("return getSelection().toString()") == "executed 1"
 
 
 def test_it_shows_checks_by_result_and_missing_receipts(harness, browser):

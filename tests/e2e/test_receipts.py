@@ -101,11 +101,9 @@ def test_a_dead_gateways_keys_are_settled_in_the_background(request, on_sqlite, 
 
 def test_keys_are_scanned_again_only_for_a_reason(harness, on_sqlite, redis, redis_url):
     gateway = on_sqlite.gateway(store=redis_url, receipts="sqlite:misspelt.db")
-    eventually(
-        lambda: int(redis.ask("PTTL", "onceguard:.scan:replay")) > 0 and "cmdstat_scan" in redis.ask("INFO", "ALL")
-    )
+    eventually(lambda: "cmdstat_scan" in redis.ask("INFO", "ALL"))
     assert pay(gateway, "reset").outcome == "unknown"
-    gateway.await_event("check_unreachable", 4)  # three seconds, and so a search for reasons
+    gateway.await_event("check_unreachable", 4)
     assert "cmdstat_scan:calls=1," in redis.ask("INFO", "ALL")
     gateway.config.write_text(gateway.config.read_text().replace("misspelt", "shop"))
     gateway.signal(signal.SIGHUP)

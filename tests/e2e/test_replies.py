@@ -111,5 +111,5 @@ def test_without_keep_alive_each_guarded_request_has_its_own_connection(harness,
 def test_a_stored_value_that_is_no_http_reply_is_unavailable(harness, redis, redis_url):
     gateway = harness.gateway(guard("replay"), store=redis_url)
     assert gateway.call(key="k").outcome == "executed"
-    redis.ask("SETRANGE", redis.ask("KEYS", "*"), 93, "V1")
+    redis.ask("SETRANGE", *redis.records(), 93, "V1")
     assert gateway.call(key="k").verdict == (410, "reply_unavailable")

@@ -37,7 +37,7 @@ def test_flags_override_the_file(harness, redis, redis_url):
     other = harness.new_upstream()
     file = harness.write_config("c.yaml", guard("replay"), store="${NOT_SET}")
     assert harness.serve("-c", file, "--upstream", other.url, "--store", redis_url).call(key="k").outcome == "executed"
-    assert (len(other.runs), redis.ask("DBSIZE")) == (1, "1")
+    assert (len(other.runs), len(redis.records())) == (1, 1)
 
     result = onceguard("serve", "-c", file, "--upstream", "localhost:3000")
     assert (result.returncode, result.stderr.split(":")[0]) == (2, "--upstream")

@@ -174,7 +174,7 @@ def test_sentinel_failover_with_a_claim_held_and_a_waiter(harness, upstream, old
     first_success(holder, "warm")
     finish = upstream.hold()
     first = holder.begin(key="k")
-    eventually(lambda: replica.ask("DBSIZE") == "2")
+    eventually(lambda: len(replica.records()) == 2)
 
     if old_master == "lives":
         eventually(lambda: sentinel.ask("--no-auth-warning", "-a", "hunter2", "SENTINEL", "FAILOVER", "main") == "OK")
@@ -208,7 +208,7 @@ def test_cluster_calls_go_straight_to_their_node(harness):
             guard("replay"), store=url_of("cluster", cluster.nodes[:1], f"?timeout=10s&prefix={prefix}")
         )
         assert {gateway.call(key=key).outcome for key in range(60)} == {"executed"}
-        assert sum(bool(node.ask("KEYS", f"{prefix}*")) for node in cluster.nodes) == nodes_used
+        assert sum(bool(node.ask("KEYS", f"{prefix}[^.]*")) for node in cluster.nodes) == nodes_used
     assert not any("MOVED" in node.ask("INFO", "errorstats") for node in cluster.nodes)
 
 
@@ -221,11 +221,11 @@ def test_a_claim_and_its_waiter_follow_a_slot_that_is_moving(harness, upstream):
     upstream.await_runs(1)
     upstream.let_new_runs_pass()
 
-    source, target, _ = sorted(cluster.nodes, key=lambda node: node.ask("DBSIZE"), reverse=True)
+    source, target, _ = sorted(cluster.nodes, key=lambda node: len(node.records()), reverse=True)
     slot = source.ask("CLUSTER", "KEYSLOT", "slot")
     target.ask("CLUSTER", "SETSLOT", slot, "IMPORTING", source.ask("CLUSTER", "MYID"))
     source.ask("CLUSTER", "SETSLOT", slot, "MIGRATING", target.ask("CLUSTER", "MYID"))
-    assert source.ask("MIGRATE", "127.0.0.1", target.port, source.ask("RANDOMKEY"), 0, 5000) == "OK"
+    assert source.ask("MIGRATE", "127.0.0.1", target.port, source.records()[0], 0, 5000) == "OK"
     second = b.begin(key="k")
     eventually(lambda: any(node.channels() for node in cluster.nodes))
     assert a.call(key="new").outcome == "executed"
@@ -266,12 +266,12 @@ def test_a_stale_sentinel_cannot_lead_back_to_an_old_master(harness, upstream):
         for master, epoch in [(old, 1), (new, 2)]
     )
     gateway = harness.gateway(guard("replay"), store=url_of("sentinel", [stale, fresh], "/main"), threads=1)
-    assert (first_success(gateway, "k"), new.ask("DBSIZE")) == ("executed", "1")
+    assert (first_success(gateway, "k"), len(new.records())) == ("executed", 1)
     new.pause()
     fresh.pause()
     assert [gateway.call(key="k").outcome for _ in range(4)] == ["store_unavailable"] * 4
     new.resume()
-    assert (first_success(gateway, "k"), old.ask("DBSIZE")) == ("replayed", "0")
+    assert (first_success(gateway, "k"), old.records()) == ("replayed", [])
 
 
 def test_a_full_redis_refuses_only_new_keys(harness, upstream, redis, redis_url):

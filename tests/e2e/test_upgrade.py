@@ -57,7 +57,7 @@ def test_what_was_stored_is_still_found(harness, upstream, redis, redis_url, nam
     plant(redis, key, bytes.fromhex(record))
     for _ in range(2):
         assert gateway.call(*request, key="k").outcome == ("duplicate" if "window" in key else "replayed")
-    assert (upstream.runs, redis.ask("KEYS", "*")) == ([], key)
+    assert (upstream.runs, redis.records()) == ([], [key])
 
     # An old gateway on the same store looks for its own key. One that other requests share is not made again.
     redis.ask("FLUSHALL")

@@ -85,7 +85,7 @@ class Wire:
         line = self.input.readline()
         if not line:
             raise EOFError("the connection ended before a message began")
-        return Message(line.decode().rstrip("\r\n"), parse_headers(self.input))
+        return Message(line.decode(errors="replace").rstrip("\r\n"), parse_headers(self.input))
 
     def read_exactly(self, size):
         data = self.input.read(size)

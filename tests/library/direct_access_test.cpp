@@ -85,7 +85,7 @@ TEST_F(DirectAccessTest, AClaimThatNoReplicaAcknowledgesIsWithdrawn) {
   store = open(redis.url() + "?timeout=1s&replicas=1");
   ASSERT_TRUE(eventually([&] { return clients_that_last_sent("info").size() == 4; }));
   EXPECT_EQ(probe(guard(Mode::replay, {.lease = 1h})), Outcome::store_unavailable);
-  EXPECT_TRUE(eventually([&] { return redis.command({"DBSIZE"}).integer == 0; }));
+  EXPECT_TRUE(eventually([&] { return redis.records() == 0; }));
 }
 
 TEST_F(DirectAccessTest, AConnectionThatTheServerClosedBetweenCallsFailsNoCall) {

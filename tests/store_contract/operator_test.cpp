@@ -1,9 +1,11 @@
 // An operator's transitions, and the scan.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <set>
 
 #include "store_contract/contract.h"
+#include "stores/key_reader.h"
 
 namespace onceguard::stores {
 namespace {
@@ -23,11 +25,42 @@ core::Operation by_operator(core::Verb verb, const core::Operation& claim, core:
   return {.verb = verb, .key = claim.key, .owner = claim.owner, .reply = std::move(reply)};
 }
 
+core::Operation having_seen(core::State state, core::Operation operation) {
+  operation.expected_state = state;
+  return operation;
+}
+
 Page scan(testing::StoreClient& client, const std::string& prefix, const std::string& cursor) {
   std::optional<Page> page;
-  client.session().scan(prefix, cursor, [&](Page given) { page = std::move(given); });
+  client.session().scan({.prefix = prefix, .cursor = cursor}, [&](Page given) { page = std::move(given); });
   client.await([&] { return page.has_value(); });
   return *page;
+}
+
+struct UnknownKeys {
+  std::set<std::string> found;
+  std::size_t looked_at = 0;
+};
+
+UnknownKeys list_unknown(testing::StoreClient& client, const std::string& prefix = "") {
+  UnknownKeys keys;
+  for (std::optional<std::string> cursor = ""; cursor;) {
+    std::optional<KeyPage> read;
+    read_keys(client.session(), {.prefix = prefix, .cursor = *cursor, .unknown_only = true, .step = 7},
+              [&](KeyPage given) { read = std::move(given); });
+    client.await([&] { return read.has_value(); });
+    EXPECT_EQ(read->page.error, "");
+    for (const Key& key : read->keys) keys.found.insert(key.id);
+    keys.looked_at += read->page.keys.size();
+    cursor = read->page.next;
+  }
+  return keys;
+}
+
+core::Operation numbered_claim(std::string_view guard, int number, Mode mode = Mode::replay) {
+  core::Operation claim = claim_by('a', mode, fmt::format("{}:{:064}", guard, number));
+  fmt::format_to(claim.owner.begin(), "{}", number);
+  return claim;
 }
 
 TEST_P(Contract, InspectingShowsAKeyAndChangesNothing) {
@@ -70,6 +103,71 @@ TEST_P(Contract, OnlyAnUnknownKeyIsResolvedAndItsLateOwnerCannotUndoThat) {
   EXPECT_EQ(verdict(then(first, release)), lost);
   ask(then(first, complete, bytes_of("late reply")));
   EXPECT_EQ(*ask(second).reply, "true reply");
+}
+
+TEST_P(Contract, AChangeThatIsBasedOnAStaleViewChangesNothing) {
+  using enum core::State;
+  client.ask_all({first, then(first, abandon), then(first, complete, bytes_of("paid"))});
+  for (const core::State seen : {running, core::State::unknown}) {
+    EXPECT_EQ(verdict(having_seen(seen, by_operator(evict, first))), lost);
+    EXPECT_EQ(verdict(having_seen(seen, by_operator(resolve, first, bytes_of("guess")))), lost);
+  }
+  EXPECT_EQ(*ask(second).reply, "paid");
+
+  EXPECT_EQ(verdict(having_seen(done, by_operator(resolve, first, bytes_of("corrected")))), ok);
+  EXPECT_EQ(*ask(second).reply, "corrected");
+  EXPECT_EQ(verdict(having_seen(done, by_operator(evict, first))), ok);
+  EXPECT_EQ(verdict(second), acquired);
+}
+
+TEST_P(Contract, ALabelStaysWithItsKeyAndOutOfItsReply) {
+  core::Operation labelled = first;
+  labelled.label = bytes_of(R"({"json.order":"7"})");
+  for (const core::Operation& operation :
+       {labelled, then(first, renew), then(first, abandon), by_operator(resolve, first, bytes_of("a reply"))}) {
+    ask(operation);
+    EXPECT_EQ(core::view_of(ask(look).snapshot->label), *labelled.label) << operation.verb;
+  }
+  EXPECT_EQ(ask(look).snapshot->reply_start, "a re");
+  EXPECT_EQ(*ask(second).reply, "a reply");
+
+  client.ask_all({by_operator(evict, first), second});
+  EXPECT_EQ(ask(look).snapshot->label, nullptr);
+}
+
+TEST_P(Contract, UnknownKeysAreListedWithoutALookAtTheOthers) {
+  std::vector<core::Operation> operations;
+  std::set<std::string> expected;
+  for (int i = 0; i < 1000; ++i) {
+    const bool is_lost = i % 50 == 0;
+    const core::Operation claim = numbered_claim("pay", i, i % 100 == 0 ? Mode::window : Mode::replay);
+    operations.insert(operations.end(), {claim, then(claim, is_lost ? abandon : complete)});
+    if (is_lost) expected.insert(claim.key);
+  }
+  const core::Operation lock = numbered_claim("pay", 1000, Mode::lock);
+  const core::Operation of_another_guard = numbered_claim("pay2", 1001);
+  operations.insert(operations.end(), {lock, then(lock, abandon), numbered_claim("pay", 1002), of_another_guard,
+                                       then(of_another_guard, abandon)});
+  client.ask_while(error, look);
+  client.ask_all(operations);
+
+  const UnknownKeys listed = list_unknown(client, "pay:");
+  EXPECT_EQ(listed.found, expected);
+  EXPECT_LT(listed.looked_at, 2 * expected.size());
+  EXPECT_EQ(list_unknown(client).found.size(), expected.size() + 1);
+}
+
+TEST_P(Contract, AKeyIsListedAsUnknownFromTheEndOfItsLeaseUntilItIsDecided) {
+  std::vector claims{numbered_claim("pay", 1), numbered_claim("pay", 2), numbered_claim("pay", 3)};
+  for (core::Operation& claim : claims) claim.lease = 1ms;
+  client.ask_all(claims);
+  while (list_unknown(client).found.size() < claims.size()) ask(look);
+
+  client.ask_all({by_operator(evict, claims[0]), by_operator(resolve, claims[1])});
+  EXPECT_THAT(list_unknown(client).found, ::testing::ElementsAre(claims[2].key));
+  ask(then(claims[2], complete));
+  list_unknown(client);
+  EXPECT_EQ(list_unknown(client).looked_at, 0U);
 }
 
 TEST_P(Contract, AScanFindsEveryKeyOfAGuardInBoundedSteps) {

@@ -65,7 +65,7 @@ TEST_F(Redis, AKeyLivesInItsDatabaseBehindItsPrefixAndExpires) {
   ASSERT_EQ(verdict(own), acquired);
   EXPECT_EQ(server.command({"DBSIZE"}).integer, 0);
   server.command({"SELECT", "3"});
-  EXPECT_EQ(server.command({"DBSIZE"}).integer, 1);
+  EXPECT_EQ(server.records(), 1U);
   const std::chrono::seconds life{server.command({"TTL", "shop:guard:key"}).integer};
   EXPECT_GT(life, 24h);
   EXPECT_LE(life, 25h);
@@ -117,7 +117,28 @@ TEST_F(Redis, AnOperationIsOneCallAndAFlushedScriptIsSentAgain) {
   EXPECT_EQ(verdict(other), replayed);
   const std::string calls = server.command({"INFO", "commandstats"}).text;
   EXPECT_THAT(calls, HasSubstr("cmdstat_evalsha:calls=1,"));
-  EXPECT_THAT(calls, Not(HasSubstr("cmdstat_eval:")));
+  EXPECT_THAT(calls, HasSubstr("cmdstat_get:calls=1,"));
+}
+
+TEST_F(Redis, ClaimsThatEndWellShareOneHeartbeatAndLeaveNothingInTheIndex) {
+  open();
+  await_store();
+  server.command({"CONFIG", "RESETSTAT"});
+  std::vector<core::Operation> operations;
+  for (int i = 0; i < 100; ++i) operations.insert(operations.end(), {own, then(own, release)});
+  client->ask_all(operations);
+  client->await([&] { return server.command({"DBSIZE"}).integer == 0; });
+  EXPECT_THAT(server.command({"INFO", "commandstats"}).text, ::testing::ContainsRegex("cmdstat_zadd:calls=[12],"));
+}
+
+TEST_F(Redis, AUserWhoMayNotKeepTheIndexIsWarnedOnceAndStillGuarded) {
+  add_user({"-@sortedset"});
+  open("shop:hunter2@");
+  await_store();
+  EXPECT_EQ(verdict(own), acquired);
+  EXPECT_EQ(verdict(then(own, abandon)), ok);
+  EXPECT_EQ(verdict(other), unknown);
+  EXPECT_THAT(client->log().events(), ElementsAre("index_failed"));
 }
 
 TEST_F(Redis, StartsWhileTheServerIsDownAndRecoversByItself) {
@@ -152,7 +173,7 @@ TEST_F(Redis, AClaimThatAPausedServerReadsLateIsShutOut) {
 
   server.resume();
   await_call_of("evalsha");
-  EXPECT_EQ(server.command({"DBSIZE"}).integer, 0);
+  EXPECT_EQ(server.records(), 0U);
   await_store();
 }
 
@@ -201,7 +222,7 @@ TEST_F(Redis, OutOfMemoryItRefusesNewClaimsButReplaysAndReleases) {
   EXPECT_THAT(client->ask(claim_by('a', Mode::lock, "guard:new")).error, HasSubstr("OOM"));
   EXPECT_EQ(verdict(other), replayed);
   EXPECT_EQ(verdict(then(held, release)), ok);
-  EXPECT_EQ(server.command({"DBSIZE"}).integer, 1);
+  EXPECT_EQ(server.records(), 1U);
 }
 
 TEST_F(Redis, ASettlementIsPublishedOnlyWhenSomeoneWaits) {

@@ -88,12 +88,14 @@ class Script : public ::testing::Test {
 
 std::string hex_of(const std::optional<core::Record>& record) {
   if (!record) return "";
-  return fmt::format("01{:02x}{:02x}{:02x}{:02x}{}{:016x}{:016x}{:016x}{:016x}{:016x}{}{}",
+  const std::string label =
+      record->label ? fmt::format("{:04x}{}", record->label->size(), core::to_hex(*record->label)) : "";
+  return fmt::format("{:02x}{:02x}{:02x}{:02x}{:02x}{}{:016x}{:016x}{:016x}{:016x}{:016x}{}{}{}", record->label ? 2 : 1,
                      static_cast<int>(record->mode), static_cast<int>(record->state), record->awaited ? 1 : 0,
                      record->reply ? 1 : 0, core::to_hex(core::view_of(record->owner)), record->fence,
                      record->began.time_since_epoch().count(), record->lease_end.time_since_epoch().count(),
                      record->ttl.count(), record->expires.time_since_epoch().count(),
-                     record->mode == Mode::replay ? core::to_hex(core::view_of(record->fingerprint)) : "",
+                     record->mode == Mode::replay ? core::to_hex(core::view_of(record->fingerprint)) : "", label,
                      record->reply ? core::to_hex(*record->reply) : "");
 }
 
@@ -103,6 +105,7 @@ std::string describe(const Effects& effects) {
   return fmt::format("seen={},{},{},{},{},{},{} ", static_cast<int>(seen.mode), static_cast<int>(seen.state),
                      core::to_hex(core::view_of(seen.owner)), seen.fence, seen.began.time_since_epoch().count(),
                      seen.expires.time_since_epoch().count(), core::to_hex(core::view_of(seen.fingerprint))) +
+         fmt::format("label={} reply_start={} ", core::view_of(seen.label), core::to_hex(seen.reply_start)) +
          fmt::format("{} fence={} remaining={} reply={} record={} expiry={} announced={}",
                      ::testing::PrintToString(answer.verdict), answer.fence, answer.remaining.count(),
                      answer.reply ? core::to_hex(*answer.reply) : "none", effects.record, effects.expiry,
@@ -144,7 +147,15 @@ class Sequence {
     operation.fingerprint.back() = pick({'\0', '\0', '\0', '\0', '\xff'});
     if (pick({false, false, false, true})) operation.deadline = now_ + Duration{pick({-1, 0, 1, 1})};
     if ((operation.verb == complete && operation.mode == Mode::replay) || operation.verb == resolve) {
-      operation.reply = pick<core::SharedBytes>({nullptr, bytes_of(""), bytes_of({'\0', '\xff'}), bytes_of("paid")});
+      operation.reply =
+          pick<core::SharedBytes>({nullptr, bytes_of(""), bytes_of({'\0', '\xff'}), bytes_of("paid in full")});
+    }
+    if (operation.verb == claim) {
+      operation.label = pick<core::SharedBytes>({nullptr, bytes_of("{}"), bytes_of(std::string(300, 'x'))});
+    }
+    if (operation.verb == evict || operation.verb == resolve) {
+      operation.expected_state = pick<std::optional<core::State>>(
+          {std::nullopt, core::State::running, core::State::done, core::State::unknown});
     }
     return operation;
   }
@@ -190,6 +201,7 @@ Operation golden_claim(Mode mode, std::string key) {
   Operation own = testing::claim_by('a', mode, std::move(key));
   std::iota(own.owner.begin(), own.owner.end(), '\xa0');
   std::iota(own.fingerprint.begin(), own.fingerprint.end(), '\0');
+  if (own.key.starts_with("labelled")) own.label = bytes_of(R"({"json.order":"订单 7"})");
   return own;
 }
 
@@ -214,11 +226,14 @@ std::vector<GoldenCase> golden_cases() {
           {golden_claim(Mode::replay, "replay-running"), in_progress},
           {then(golden_claim(Mode::replay, "replay-done"), complete, bytes_of({"paid\0\xff", 6})), replayed},
           {then(golden_claim(Mode::replay, "replay-done-without-reply"), complete), reply_unavailable},
-          {then(golden_claim(Mode::replay, "replay-unknown"), abandon), unknown}};
+          {then(golden_claim(Mode::replay, "replay-unknown"), abandon), unknown},
+          {golden_claim(Mode::lock, "labelled-lock"), in_progress},
+          {then(golden_claim(Mode::replay, "labelled-replay-unknown"), abandon), unknown},
+          {then(golden_claim(Mode::replay, "labelled-replay-done"), complete, bytes_of({"paid\0\xff", 6})), replayed}};
 }
 
 std::string golden_hex(const std::string& name) {
-  std::istringstream lines{testing::golden("redis_records_1.txt")};
+  std::istringstream lines{testing::golden("redis_records_1.txt") + testing::golden("redis_records_2.txt")};
   std::map<std::string, std::string> records;
   for (std::string word; lines >> word;) lines >> records[word];
   return records.at(name);

@@ -37,6 +37,9 @@ class RedisServer : core::NonMovable {
   // Blocks, and throws if no reply comes. All commands share one connection, so AUTH and SELECT last until a restart.
   RedisReply command(const std::vector<std::string>& words);
 
+  // The number of records, without the index of unknown keys.
+  std::size_t records() { return command({"KEYS", "*:*:*"}).elements.size(); }
+
   // A paused server accepts connections and bytes, and reads them once it is resumed.
   void pause() const;
   void resume() const;

@@ -17,11 +17,10 @@ void MemorySession::send(core::Operation operation, AnswerHandler handler) {
   });
 }
 
-void MemorySession::scan(const std::string& prefix, const std::string& cursor, PageHandler handler) {
-  loop_.post(
-      [alive = std::weak_ptr{alive_}, handler = std::move(handler), page = table_.scan(prefix, cursor)]() mutable {
-        if (!alive.expired()) handler(std::move(page));
-      });
+void MemorySession::scan(const Scan& scan, PageHandler handler) {
+  loop_.post([alive = std::weak_ptr{alive_}, handler = std::move(handler), page = table_.scan(scan)]() mutable {
+    if (!alive.expired()) handler(std::move(page));
+  });
 }
 
 void MemorySession::watch(const std::string& key, core::Task wake) {

@@ -16,7 +16,7 @@ class MemorySession final : public Session {
   void send(core::Operation operation, AnswerHandler handler) override;
   void watch(const std::string& key, core::Task wake) override;
   void unwatch(const std::string& key) override;
-  void scan(const std::string& prefix, const std::string& cursor, PageHandler handler) override;
+  void scan(const Scan& scan, PageHandler handler) override;
   [[nodiscard]] bool reachable() const override { return true; }
 
  private:

@@ -11,14 +11,16 @@ namespace onceguard::stores {
 namespace {
 
 constexpr std::size_t entry_overhead = 280;  // two container nodes, a bucket, and the allocator's share
-constexpr std::size_t reply_overhead = 80;
+constexpr std::size_t shared_bytes_overhead = 80;
 constexpr std::size_t sweep_batch = 128;
 
 // Replies may go this far past the limit: their work is done, so refusing them would not help.
 constexpr std::size_t reply_allowance = 64 * core::mib;
 
-std::size_t cost_of(const std::string& key, const core::SharedBytes& reply) {
-  return entry_overhead + key.size() + (reply ? reply_overhead + reply->capacity() : 0);
+std::size_t cost_of(const core::SharedBytes& bytes) { return bytes ? shared_bytes_overhead + bytes->capacity() : 0; }
+
+std::size_t cost_of(const std::string& key, const core::Record& record) {
+  return entry_overhead + key.size() + cost_of(record.label) + cost_of(record.reply);
 }
 
 }  // namespace
@@ -30,7 +32,8 @@ StoreClock steady_store_clock() {
 }
 
 core::Answer MemoryTable::apply(const core::Operation& operation) {
-  const bool has_room = operation.verb != core::Verb::claim || make_room(cost_of(operation.key, nullptr));
+  const bool has_room = operation.verb != core::Verb::claim ||
+                        make_room(entry_overhead + operation.key.size() + cost_of(operation.label));
 
   Shard& shard = shard_of(operation.key);
   const std::scoped_lock lock{shard.mutex};
@@ -61,18 +64,19 @@ void MemoryTable::write(Shard& shard, Entries::iterator entry, const std::string
   if (entry == shard.entries.end()) {
     entry = shard.entries.try_emplace(key).first;
   } else {
-    bytes_ -= cost_of(key, entry->second.record.reply);
-    shard.by_expiry.erase(entry->second.expiry);
+    bytes_ -= cost_of(key, entry->second.record);
+    shard.index_for(entry->second.record).erase(entry->second.expiry);
   }
-  if (bytes_ + cost_of(key, record.reply) > max_bytes_ + reply_allowance) record.reply = nullptr;
-  bytes_ += cost_of(key, record.reply);
-  entry->second.expiry = shard.by_expiry.emplace_hint(shard.by_expiry.end(), record.expires, &entry->first);
+  if (bytes_ + cost_of(key, record) > max_bytes_ + reply_allowance) record.reply = nullptr;
+  bytes_ += cost_of(key, record);
+  ByExpiry& index = shard.index_for(record);
+  entry->second.expiry = index.emplace_hint(index.end(), record.expires, &entry->first);
   entry->second.record = std::move(record);
 }
 
 void MemoryTable::erase(Shard& shard, Entries::iterator entry) {
-  bytes_ -= cost_of(entry->first, entry->second.record.reply);
-  shard.by_expiry.erase(entry->second.expiry);
+  bytes_ -= cost_of(entry->first, entry->second.record);
+  shard.index_for(entry->second.record).erase(entry->second.expiry);
   shard.entries.erase(entry);
 }
 
@@ -81,18 +85,50 @@ bool MemoryTable::sweep() {
   bool more = false;
   for (Shard& shard : shards_) {
     const std::scoped_lock lock{shard.mutex};
-    const auto any_expired = [&] { return !shard.by_expiry.empty() && shard.by_expiry.begin()->first <= now; };
-    for (std::size_t freed = 0; freed < sweep_batch && any_expired(); ++freed) {
-      erase(shard, shard.entries.find(*shard.by_expiry.begin()->second));
+    for (ByExpiry* const index : {&shard.done, &shard.not_done}) {
+      const auto any_expired = [&] { return !index->empty() && index->begin()->first <= now; };
+      for (std::size_t freed = 0; freed < sweep_batch && any_expired(); ++freed) {
+        erase(shard, shard.entries.find(*index->begin()->second));
+      }
+      more = more || any_expired();
     }
-    more = more || any_expired();
   }
   return more;
 }
 
+Page MemoryTable::scan(const Scan& scan) { return scan.unknown_only ? scan_unknown(scan) : scan_all(scan); }
+
+// A cursor is a shard, and the expiry that it has been read up to.
+Page MemoryTable::scan_unknown(const Scan& scan) {
+  std::string_view cursor = scan.cursor.empty() ? "0-0" : std::string_view{scan.cursor};
+  const auto first = core::parse_unsigned(core::take_until(cursor, '-'));
+  const auto first_expiry = core::parse_unsigned(cursor);
+  if (!first || !first_expiry || *first >= shards_.size()) return {.bad_cursor = true};
+
+  const core::StoreTime now = clock_();
+  Page page;
+  std::size_t looked_at = 0;
+  for (std::size_t index = *first; index < shards_.size(); ++index) {
+    Shard& shard = shards_.at(index);
+    const std::scoped_lock lock{shard.mutex};
+    core::StoreTime read_up_to{core::Duration{index == *first ? *first_expiry : 0}};
+    for (auto entry = shard.not_done.upper_bound(read_up_to); entry != shard.not_done.end(); ++entry) {
+      const auto& [expires, key] = *entry;
+      if (++looked_at > scan.step && expires != read_up_to) {
+        page.next = fmt::format("{}-{}", index, read_up_to.time_since_epoch().count());
+        return page;
+      }
+      read_up_to = expires;
+      const bool is_unknown = core::state_at(shard.entries.at(*key).record, now) == core::State::unknown;
+      if (is_unknown && key->starts_with(scan.prefix)) page.keys.push_back(*key);
+    }
+  }
+  return page;
+}
+
 // A cursor is a shard, its number of buckets, and a bucket. If that number has changed, the shard begins again.
-Page MemoryTable::scan(const std::string& prefix, std::string_view cursor) {
-  if (cursor.empty()) cursor = "0-0-0";
+Page MemoryTable::scan_all(const Scan& scan) {
+  std::string_view cursor = scan.cursor.empty() ? "0-0-0" : std::string_view{scan.cursor};
   const auto first = core::parse_unsigned(core::take_until(cursor, '-'));
   const auto buckets = core::parse_unsigned(core::take_until(cursor, '-'));
   const auto first_bucket = core::parse_unsigned(cursor);
@@ -105,12 +141,12 @@ Page MemoryTable::scan(const std::string& prefix, std::string_view cursor) {
     const std::scoped_lock lock{shard.mutex};
     const std::size_t count = shard.entries.bucket_count();
     for (std::size_t bucket = index == *first && count == *buckets ? *first_bucket : 0; bucket < count; ++bucket) {
-      if (++effort > 8 * scan_step) {
+      if (++effort > 8 * scan.step) {
         page.next = fmt::format("{}-{}-{}", index, count, bucket);
         return page;
       }
       for (auto entry = shard.entries.begin(bucket); entry != shard.entries.end(bucket); ++entry, effort += 8) {
-        if (entry->first.starts_with(prefix)) page.keys.push_back(entry->first);
+        if (entry->first.starts_with(scan.prefix)) page.keys.push_back(entry->first);
       }
     }
   }

@@ -29,7 +29,7 @@ class MemoryTable : core::NonMovable {
   void watch(const std::string& key, const void* watcher, core::Task announce);
   void unwatch(const std::string& key, const void* watcher);
 
-  Page scan(const std::string& prefix, std::string_view cursor);
+  Page scan(const Scan& scan);
 
   // Frees a bounded number of expired records, and says whether more are left.
   bool sweep();
@@ -47,12 +47,18 @@ class MemoryTable : core::NonMovable {
   struct Shard {
     std::mutex mutex;
     Entries entries;
-    ByExpiry by_expiry;
+    // Each entry is in one of the two. The second is also the index of unknown keys.
+    ByExpiry done;
+    ByExpiry not_done;
     std::unordered_map<std::string, std::map<const void*, core::Task>> watchers;
     std::uint64_t last_fence = 0;
+
+    ByExpiry& index_for(const core::Record& record) { return record.state == core::State::done ? done : not_done; }
   };
 
   Shard& shard_of(const std::string& key) { return shards_.at(std::hash<std::string>{}(key) % shards_.size()); }
+  Page scan_all(const Scan& scan);
+  Page scan_unknown(const Scan& scan);
   bool make_room(std::size_t bytes);
   void write(Shard& shard, Entries::iterator entry, const std::string& key, core::Record record);
   void erase(Shard& shard, Entries::iterator entry);

@@ -19,6 +19,7 @@ class Reply {
  public:
   explicit Reply(const redisReply* reply) : reply_{reply} {}
 
+  [[nodiscard]] bool is_missing() const { return reply_ == nullptr; }
   [[nodiscard]] bool is_error() const;
   [[nodiscard]] std::string_view text() const;
   // An error's first word, such as NOSCRIPT.

@@ -8,8 +8,10 @@ constexpr core::Duration turn_while_idle = std::chrono::seconds{1};
 
 }  // namespace
 
-RedisDirectAccess::RedisDirectAccess(const RedisUrl& url, core::Loop& store_loop)
-    : timeout_{url.timeout}, session_{url, loop_, log_}, poll_timer_{store_loop, [this] { poll(); }} {
+RedisDirectAccess::RedisDirectAccess(const RedisUrl& url, core::Loop& store_loop, std::shared_ptr<ClaimTracker> tracker)
+    : timeout_{url.timeout},
+      session_{url, loop_, log_, std::move(tracker), RedisSession::Role::direct_access},
+      poll_timer_{store_loop, [this] { poll(); }} {
   poll_timer_.set_after({});
 }
 

@@ -12,7 +12,7 @@ namespace onceguard::stores::redis {
 class RedisDirectAccess final : public DirectAccess {
  public:
   // While nobody calls, `store_loop` polls the session, so that it connects and sends its heartbeats.
-  RedisDirectAccess(const RedisUrl& url, core::Loop& store_loop);
+  RedisDirectAccess(const RedisUrl& url, core::Loop& store_loop, std::shared_ptr<ClaimTracker> tracker);
 
   std::optional<core::Answer> apply(const core::Operation& operation) override;
 

@@ -28,7 +28,8 @@ RedisSession::Server::Server(const RedisUrl& url, const core::Address& address, 
   if (url.replicas > 0) claims.emplace(url, address, loop, owner);
 }
 
-RedisSession::RedisSession(const RedisUrl& url, net::EventLoop& loop, core::Log& log)
+RedisSession::RedisSession(const RedisUrl& url, net::EventLoop& loop, core::Log& log,
+                           std::shared_ptr<ClaimTracker> tracker, Role role)
     : url_{url},
       loop_{loop},
       log_{log},
@@ -38,11 +39,15 @@ RedisSession::RedisSession(const RedisUrl& url, net::EventLoop& loop, core::Log&
                      }},
       unrouted_timer_{loop, [this] { expire_unrouted(); }},
       closing_timer_{loop, [this] { close_former_masters(); }},
+      index_{url.prefix, std::bind_front(&RedisSession::send_command, this)},
+      index_keeper_{*this, index_, std::move(tracker), loop, log},
       topology_{make_topology(url, loop, [this] { on_topology_change(); })} {
   for (const core::Address& master : topology_->masters()) server_at(master);
+  if (role == Role::ordinary) index_keeper_.start_timer();
 }
 
 void RedisSession::send(core::Operation operation, AnswerHandler handler) {
+  index_keeper_.on_sending(operation);
   route({.operation = std::move(operation), .handler = std::move(handler), .began = loop_.now()});
 }
 
@@ -67,6 +72,20 @@ void RedisSession::send_to(const core::Address& address, ScriptCall call) {
   } else {
     pipeline.send(std::move(call));
   }
+}
+
+void RedisSession::send_command(std::string_view key, std::span<const std::string_view> words,
+                                ScriptPipeline::ReplyHandler handler) {
+  const auto& masters = topology_->masters();
+  ScriptPipeline* const pipeline = masters.empty() ? nullptr : &server_at(masters[topology_->locate(key)]).pipeline;
+  if (pipeline == nullptr || !pipeline->ready() || pipeline->refusal()) {
+    later([handler = std::move(handler)] { handler(Reply{nullptr}); });
+    return;
+  }
+  pipeline->command(words, [this, handler = std::move(handler)](Reply reply) {
+    if (reply.error_code() == "MOVED") topology_->request_refresh();
+    handler(reply);
+  });
 }
 
 RedisSession::Server& RedisSession::server_at(const core::Address& address) {
@@ -126,6 +145,7 @@ void RedisSession::close_former_masters() {
 
 void RedisSession::on_ready(ScriptPipeline& pipeline) {
   if (!pipeline.why_down().empty()) log_.write({.event = "store_up"});
+  index_keeper_.on_reconnection();
   if (on_recovery_) on_recovery_();
   if (!warned_of_eviction_) pipeline.command({"INFO", "memory"}, [this](Reply info) { warn_of_eviction(info); });
   place_subscriber();
@@ -155,6 +175,20 @@ bool RedisSession::reachable() const {
          std::ranges::all_of(masters, [&](const auto& master) { return servers_.at(master).ready(); });
 }
 
+std::vector<std::string> RedisSession::key_on_each_server(const std::string& stem) const {
+  constexpr int most_tries = 4096;  // a prefix with a hash tag puts every key on one server
+  std::map<std::size_t, std::string> keys{{0, stem}};
+  if (topology_->masters().size() > 1) keys.clear();
+  for (int i = 0; i < most_tries && keys.size() < topology_->masters().size(); ++i) {
+    const std::string key = stem + std::to_string(i);
+    keys.try_emplace(topology_->locate(key), key);
+  }
+  std::vector<std::string> result;
+  result.reserve(keys.size());
+  for (auto& [server, key] : keys) result.push_back(std::move(key));
+  return result;
+}
+
 void RedisSession::watch(const std::string& key, core::Task wake) {
   if (!subscriber_) subscriber_.emplace(url_, loop_, log_);
   place_subscriber();
@@ -175,9 +209,19 @@ void RedisSession::place_subscriber() {
   subscriber_->move_to(*std::ranges::max_element(masters, {}, weight));
 }
 
+void RedisSession::scan(const Scan& scan, PageHandler handler) {
+  if (!scan.unknown_only) {
+    scan_all(scan, std::move(handler));
+  } else if (scan.cursor.empty() || core::parse_unsigned(scan.cursor)) {
+    index_.list(scan, std::move(handler));
+  } else {
+    later([handler = std::move(handler)] { handler({.bad_cursor = true}); });
+  }
+}
+
 // A cursor is a master's position, a dash, and that master's own cursor.
-void RedisSession::scan(const std::string& prefix, const std::string& cursor, PageHandler handler) {
-  std::string_view rest = cursor.empty() ? "0-0" : std::string_view{cursor};
+void RedisSession::scan_all(const Scan& scan, PageHandler handler) {
+  std::string_view rest = scan.cursor.empty() ? "0-0" : std::string_view{scan.cursor};
   const auto position = core::parse_unsigned(core::take_until(rest, '-'));
   const auto& masters = topology_->masters();
   const bool well_formed = position && core::parse_unsigned(rest) && (masters.empty() || *position < masters.size());
@@ -199,8 +243,8 @@ void RedisSession::scan(const std::string& prefix, const std::string& cursor, Pa
     handler(std::move(page));
   };
   server_at(masters[*position])
-      .pipeline.command({"SCAN", rest, "MATCH", glob_for(url_.prefix + prefix), "COUNT", std::to_string(scan_step)},
-                        on_reply);
+      .pipeline.command(
+          {"SCAN", rest, "MATCH", glob_for(url_.prefix + scan.prefix), "COUNT", std::to_string(scan.step)}, on_reply);
 }
 
 }  // namespace onceguard::stores::redis

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/log.h"
+#include "stores/redis/index_keeper.h"
 #include "stores/redis/script_pipeline.h"
 #include "stores/redis/subscriber.h"
 #include "stores/redis/topology.h"
@@ -16,14 +17,22 @@ namespace onceguard::stores::redis {
 // Sends each operation to the server that has its key.
 class RedisSession final : public Session, ScriptPipeline::Owner {
  public:
-  RedisSession(const RedisUrl& url, net::EventLoop& loop, core::Log& log);
+  enum class Role : std::uint8_t { ordinary, direct_access };
+
+  // An ordinary session reports the claims of a direct one that has the same `tracker`.
+  RedisSession(const RedisUrl& url, net::EventLoop& loop, core::Log& log, std::shared_ptr<ClaimTracker> tracker,
+               Role role = Role::ordinary);
 
   void send(core::Operation operation, AnswerHandler handler) override;
   void watch(const std::string& key, core::Task wake) override;
   void unwatch(const std::string& key) override;
   void on_recovery(core::Task task) override { on_recovery_ = std::move(task); }
-  void scan(const std::string& prefix, const std::string& cursor, PageHandler handler) override;
+  void scan(const Scan& scan, PageHandler handler) override;
   [[nodiscard]] bool reachable() const override;
+  [[nodiscard]] std::vector<std::string> key_on_each_server(const std::string& stem) const override;
+  void maintain_index() override { index_keeper_.maintain(); }
+  void remove_from_index(const std::string& key) override { index_keeper_.remove(key); }
+  void sign_off(const core::Task& done) override { index_keeper_.sign_off(done); }
 
  private:
   struct Server {
@@ -36,10 +45,16 @@ class RedisSession final : public Session, ScriptPipeline::Owner {
 
   void on_ready(ScriptPipeline& pipeline) override;
   void on_down(ScriptPipeline& pipeline, bool is_new_failure) override;
+  void on_answer(const core::Operation& operation, core::Verdict verdict) override {
+    index_keeper_.on_answer(operation, verdict);
+  }
   bool redirect(ScriptCall& call, Reply error, const core::Address& from) override;
 
   void route(ScriptCall call);
   void send_to(const core::Address& address, ScriptCall call);
+  void send_command(std::string_view key, std::span<const std::string_view> words,
+                    ScriptPipeline::ReplyHandler handler);
+  void scan_all(const Scan& scan, PageHandler handler);
   Server& server_at(const core::Address& address);
   void on_topology_change();
   void expire_unrouted();
@@ -59,6 +74,8 @@ class RedisSession final : public Session, ScriptPipeline::Owner {
   core::Timer refusal_timer_;
   core::Timer unrouted_timer_;
   core::Timer closing_timer_;
+  UnknownIndex index_;
+  IndexKeeper index_keeper_;
   std::map<core::Address, Server> servers_;
   std::unique_ptr<Topology> topology_;
   std::optional<Subscriber> subscriber_;  // made for the first waiter

@@ -1,11 +1,14 @@
 #include "stores/redis/script.h"
 
+#include "core/record_bytes.h"
+#include "core/transition.h"
+
 namespace onceguard::stores::redis {
 namespace {
 
 using core::Verdict;
 
-constexpr std::size_t operation_size = 44;
+constexpr std::size_t operation_size = 45;
 constexpr std::size_t answer_size = 17;
 constexpr std::uint64_t exact_in_lua = std::uint64_t{1} << 53U;
 
@@ -18,35 +21,18 @@ bool can_answer(core::Verb verb, Verdict verdict) {
   return verb == core::Verb::claim && verdict >= Verdict::acquired && verdict <= Verdict::late;
 }
 
-std::shared_ptr<const core::Snapshot> unpack_snapshot(std::string_view packed) {
-  constexpr std::size_t numbers_at = 18;
-  constexpr std::size_t fingerprint_at = numbers_at + 24;
-  const bool is_replay = packed.starts_with(static_cast<char>(Mode::replay));
-  if (packed.size() != fingerprint_at + (is_replay ? sizeof(core::Digest) : 0)) return nullptr;
-  if (packed.substr(0, 2).find_first_not_of("\1\2\3") != std::string_view::npos) return nullptr;
-  const auto number = [&](std::size_t index) {
-    return core::from_big_endian(packed.substr(numbers_at + 8 * index, 8)) % exact_in_lua;
-  };
-  core::Snapshot snapshot{.mode = static_cast<Mode>(packed[0]),
-                          .state = static_cast<core::State>(packed[1]),
-                          .fence = number(0),
-                          .began = core::StoreTime{core::Duration{number(1)}},
-                          .expires = core::StoreTime{core::Duration{number(2)}}};
-  packed.copy(snapshot.owner.data(), snapshot.owner.size(), 2);
-  packed.copy(snapshot.fingerprint.data(), snapshot.fingerprint.size(), fingerprint_at);
-  return std::make_shared<core::Snapshot>(snapshot);
-}
-
 }  // namespace
 
 std::string pack_operation(const core::Operation& operation) {
   std::string packed{static_cast<char>(operation.verb), static_cast<char>(operation.mode),
-                     static_cast<char>(operation.retry_unknown), static_cast<char>(operation.will_wait)};
+                     static_cast<char>(operation.retry_unknown), static_cast<char>(operation.will_wait),
+                     operation.expected_state ? static_cast<char>(*operation.expected_state) : '\0'};
   packed.reserve(operation_size);
   packed += core::view_of(operation.owner);
   append_duration(packed, operation.lease);
   append_duration(packed, operation.ttl);
   append_duration(packed, operation.deadline.value_or(core::StoreTime{}).time_since_epoch());
+  if (operation.verb == core::Verb::claim) packed += core::view_of(operation.label);
   return packed;
 }
 
@@ -73,8 +59,9 @@ std::optional<TimedAnswer> unpack_answer(core::Verb verb, std::string_view packe
   }
   if (verdict == Verdict::replayed) timed.answer.reply = std::make_shared<std::string>(packed.substr(answer_size));
   if (verb == core::Verb::inspect && verdict == Verdict::ok) {
-    timed.answer.snapshot = unpack_snapshot(packed.substr(answer_size));
-    if (!timed.answer.snapshot) return std::nullopt;
+    const auto record = core::unpack_record(packed.substr(answer_size));
+    if (!record) return std::nullopt;
+    timed.answer.snapshot = core::snapshot_of(*record, timed.now);
   }
   return timed;
 }

@@ -74,8 +74,8 @@ void ScriptPipeline::write_queued_claims() {
   }
 }
 
-void ScriptPipeline::command(std::initializer_list<std::string_view> words, ReplyHandler handler) {
-  connection_.send(words);
+void ScriptPipeline::command(std::span<const std::string_view> words, ReplyHandler handler) {
+  connection_.send(words, loop_.now() + url_.timeout);
   sent_.emplace_back(std::move(handler));
 }
 
@@ -136,6 +136,7 @@ void ScriptPipeline::on_call_reply(ScriptCall call, Reply reply) {
     return;
   }
   connection_.clock().observe(call.began, timed->now, loop_.now());
+  owner_.on_answer(call.operation, timed->answer.verdict);
   if (url_.replicas > 0 && timed->answer.verdict == core::Verdict::acquired) {
     unconfirmed_.push_back({std::move(call), std::move(timed->answer)});
     await_replicas();

@@ -34,6 +34,8 @@ class ScriptPipeline final : Connection::Observer {
     virtual ~Owner() = default;
     virtual void on_ready(ScriptPipeline& pipeline) = 0;
     virtual void on_down(ScriptPipeline& pipeline, bool is_new_failure) = 0;
+    // For each answer of the script, before its handler gets it.
+    virtual void on_answer(const core::Operation& operation, core::Verdict verdict) = 0;
     // For MOVED and ASK. If it returns true, it has taken the call.
     virtual bool redirect(ScriptCall& call, Reply error, const core::Address& from) = 0;
   };
@@ -53,7 +55,10 @@ class ScriptPipeline final : Connection::Observer {
   // Only when it has no refusal().
   void send(ScriptCall call);
   // Only when ready().
-  void command(std::initializer_list<std::string_view> words, ReplyHandler handler);
+  void command(std::span<const std::string_view> words, ReplyHandler handler);
+  void command(std::initializer_list<std::string_view> words, ReplyHandler handler) {
+    command(std::span{words}, std::move(handler));
+  }
 
  private:
   enum class Script : std::uint8_t { by_hash, in_full };

@@ -30,14 +30,14 @@ bool is_new(Database& database) {
   return false;
 }
 
-void inspect(const std::filesystem::path& file, core::Duration busy_timeout) {
+void inspect(const std::filesystem::path& file, core::Duration busy_timeout, IntegrityCheck check) {
   std::error_code absent;
   const auto size = std::filesystem::file_size(file, absent);
   if (absent || size == 0) return;
   if (size == 1) throw Error{"file is not a database"};  // SQLite would take it for an empty one
   Database database{file, Database::Access::read, busy_timeout};
   database.execute("BEGIN");
-  if (!is_new(database) && database.ask("PRAGMA quick_check(1)") != "ok") {
+  if (!is_new(database) && check == IntegrityCheck::run && database.ask("PRAGMA quick_check(1)") != "ok") {
     throw Error{std::string{damaged}};
   }
 }
@@ -51,13 +51,13 @@ void roll_back_journal(const std::filesystem::path& file, core::Duration busy_ti
   Database{file, Database::Access::write, busy_timeout}.execute("PRAGMA user_version");  // any read rolls back
 }
 
-void recover_and_inspect(const std::filesystem::path& file, core::Duration busy_timeout) {
+void recover_and_inspect(const std::filesystem::path& file, core::Duration busy_timeout, IntegrityCheck check) {
   try {
-    inspect(file, busy_timeout);
+    inspect(file, busy_timeout, check);
   } catch (const Error& error) {
     if (error.cause != Error::Cause::hot_journal) throw;
     roll_back_journal(file, busy_timeout);
-    inspect(file, busy_timeout);
+    inspect(file, busy_timeout, check);
   }
 }
 
@@ -91,10 +91,11 @@ void write_header(Database& database) {
   transaction.commit();
 }
 
-std::unique_ptr<Database> open_store_file(const std::filesystem::path& file, core::Duration busy_timeout) {
+std::unique_ptr<Database> open_store_file(const std::filesystem::path& file, core::Duration busy_timeout,
+                                          IntegrityCheck check) {
   create_private_file(file);
   auto database = std::make_unique<Database>(file, Database::Access::write, busy_timeout);  // writes nothing yet
-  recover_and_inspect(file, busy_timeout);
+  recover_and_inspect(file, busy_timeout, check);
   use_write_ahead_log(*database, busy_timeout);
   // FULL puts each commit on the disk. secure_delete overwrites what is deleted. Checkpoints are WriteAheadLog's job.
   database->execute(

@@ -106,8 +106,8 @@ void SqliteSession::time_out() {
   if (!pending_.empty()) timeout_.set(pending_.begin()->second.deadline);
 }
 
-void SqliteSession::scan(const std::string& prefix, const std::string& cursor, PageHandler handler) {
-  writer_.scan(prefix, cursor, [channel = channel_, number = remember(nullptr, std::move(handler))](Page page) {
+void SqliteSession::scan(const Scan& scan, PageHandler handler) {
+  writer_.scan(scan, [channel = channel_, number = remember(nullptr, std::move(handler))](Page page) {
     channel->post([number, page = std::move(page)](SqliteSession& session) {
       if (const auto pending = session.pending_.extract(number)) pending.mapped().on_page(page);
     });

@@ -20,7 +20,7 @@ class SqliteSession final : public Session {
   void send(core::Operation operation, AnswerHandler handler) override;
   void watch(const std::string& key, core::Task wake) override;
   void unwatch(const std::string& key) override;
-  void scan(const std::string& prefix, const std::string& cursor, PageHandler handler) override;
+  void scan(const Scan& scan, PageHandler handler) override;
   [[nodiscard]] bool reachable() const override { return writer_.healthy(); }
 
  private:

@@ -3,9 +3,7 @@
 #include <utility>
 
 #include "core/record_bytes.h"
-#include "core/text.h"
 #include "core/units.h"
-#include "stores/sqlite/schema.h"
 
 namespace onceguard::stores::sqlite {
 namespace {
@@ -15,7 +13,7 @@ constexpr std::int64_t sweep_batch = 128;
 // Overwriting a row puts as many bytes into the write-ahead log, so a sweep is bounded in bytes too.
 constexpr std::uint64_t sweep_bytes = 16 * core::mib;
 // Only a record with a reply is larger than this.
-constexpr std::int64_t small_record = 4 * core::kib;
+constexpr std::int64_t small_record = 16 * core::kib;
 constexpr std::int64_t any_record = std::numeric_limits<std::int64_t>::max();
 
 std::int64_t count_of(core::StoreTime time) { return time.time_since_epoch().count(); }
@@ -32,11 +30,12 @@ std::uint64_t awaited_fence_of(const std::optional<core::Record>& record) {
 
 }  // namespace
 
-Table::Table(const std::filesystem::path& file, core::Duration busy_timeout, StoreClock clock, MeasureDisk measure_disk)
+Table::Table(const std::filesystem::path& file, core::Duration busy_timeout, StoreClock clock, MeasureDisk measure_disk,
+             IntegrityCheck integrity_check)
     : file_{file},
       clock_{std::move(clock)},
       measure_disk_{std::move(measure_disk)},
-      database_{open_store_file(file, busy_timeout)},
+      database_{open_store_file(file, busy_timeout, integrity_check)},
       log_{*database_, file, busy_timeout},
       page_size_{std::stoull(database_->ask("PRAGMA page_size"))},
       version_{*database_, "PRAGMA user_version"},
@@ -53,7 +52,7 @@ Table::Table(const std::filesystem::path& file, core::Duration busy_timeout, Sto
       update_{*database_, "UPDATE records SET expires = ?, record = ? WHERE rowid = ?"},
       erase_{*database_, "DELETE FROM records WHERE rowid = ?"},
       find_expired_{*database_, "SELECT rowid, length(record) FROM records WHERE expires <= ? LIMIT ?"},
-      list_{*database_, "SELECT rowid, id FROM records WHERE rowid > ? ORDER BY rowid LIMIT ?"} {}
+      lister_{*database_} {}
 
 // The free space that was measured can be wrong: another program writes too, or a quota applies. So a transaction that
 // does not fit is tried again with fewer writes.
@@ -191,21 +190,6 @@ std::uint64_t Table::awaited_fence(const std::string& key) { return awaited_fenc
 bool Table::changed_elsewhere() {
   const std::int64_t version = data_version_.ask_integer();
   return std::exchange(last_data_version_, version) != version;
-}
-
-// A cursor is the number of the last row that was looked at.
-Page Table::scan(const std::string& prefix, const std::string& cursor) {
-  const auto after = cursor.empty() ? 0 : core::parse_unsigned(cursor);
-  if (!after) return {.bad_cursor = true};
-  Page page;
-  std::size_t rows = 0;
-  list_.each(
-      [&](const Statement& row) {
-        if (row.bytes(1).starts_with(prefix)) page.keys.emplace_back(row.bytes(1));
-        if (++rows == scan_step) page.next = std::to_string(row.integer(0));
-      },
-      static_cast<std::int64_t>(*after), std::int64_t{scan_step});
-  return page;
 }
 
 }  // namespace onceguard::stores::sqlite

@@ -9,6 +9,8 @@
 #include "core/transition.h"
 #include "stores/session.h"
 #include "stores/sqlite/disk_space.h"
+#include "stores/sqlite/key_lister.h"
+#include "stores/sqlite/schema.h"
 #include "stores/sqlite/sql.h"
 #include "stores/sqlite/write_ahead_log.h"
 #include "stores/store_clock.h"
@@ -26,7 +28,7 @@ class Table : core::NonMovable {
   };
 
   Table(const std::filesystem::path& file, core::Duration busy_timeout, StoreClock clock,
-        MeasureDisk measure_disk = disk_space_at);
+        MeasureDisk measure_disk = disk_space_at, IntegrityCheck integrity_check = IntegrityCheck::run);
 
   // One transaction for all of them, on the disk when this returns. It also removes some expired rows.
   // An operation that the disk has no space for gets an error of its own, and the others are applied.
@@ -48,7 +50,7 @@ class Table : core::NonMovable {
   // Whether another connection has written since the last call.
   bool changed_elsewhere();
 
-  Page scan(const std::string& prefix, const std::string& cursor);
+  Page scan(const Scan& scan) { return lister_.scan(scan, clock_()); }
 
  private:
   struct Row {
@@ -83,7 +85,8 @@ class Table : core::NonMovable {
   WriteAheadLog log_;
   std::uint64_t page_size_;
   Statement version_, data_version_, page_count_, free_pages_, read_fence_, write_fence_;
-  Statement select_, insert_, update_, erase_, find_expired_, list_;
+  Statement select_, insert_, update_, erase_, find_expired_;
+  KeyLister lister_;
   std::int64_t last_data_version_ = 0;
 };
 

@@ -49,7 +49,9 @@ Writer::~Writer() {
 }
 
 Table& Writer::table() {
-  return table_ ? *table_ : table_.emplace(file_, busy_timeout, core::wall_clock, options_.measure_disk);
+  return table_
+             ? *table_
+             : table_.emplace(file_, busy_timeout, core::wall_clock, options_.measure_disk, options_.integrity_check);
 }
 
 void Writer::apply(core::Operation operation, std::function<void(Result)> handler) {
@@ -67,15 +69,15 @@ void Writer::apply(core::Operation operation, std::function<void(Result)> handle
   has_work_.notify_one();
 }
 
-void Writer::scan(std::string prefix, std::string cursor, Session::PageHandler handler) {
+void Writer::scan(Scan scan, Session::PageHandler handler) {
   const std::scoped_lock lock{mutex_};
   if (scans_.size() >= max_scans) {
     handler({.error = "too many scans are waiting for SQLite"});
     return;
   }
-  scans_.emplace_back([this, prefix = std::move(prefix), cursor = std::move(cursor), handler = std::move(handler)] {
+  scans_.emplace_back([this, scan = std::move(scan), handler = std::move(handler)] {
     try {
-      handler(table().scan(prefix, cursor));
+      handler(table().scan(scan));
     } catch (const std::exception& error) {
       handler({.error = describe(file_, error.what())});
     }

@@ -19,6 +19,7 @@ struct WriterOptions {
   // Of stored replies that were read and that no loop has taken yet. One reply may go past it.
   std::size_t max_reply_bytes = 32 * core::mib;
   MeasureDisk measure_disk = disk_space_at;
+  IntegrityCheck integrity_check = IntegrityCheck::run;
 };
 
 // The thread that works on a file for all of a process's loops. Whatever queues up during one commit goes into the
@@ -34,7 +35,7 @@ class Writer : core::NonMovable {
   // Operations are applied in the order of these calls, except that a claim may wait for memory for its stored reply.
   // None is started later than JobQueue::timeout after its call.
   void apply(core::Operation operation, std::function<void(Result)> handler);
-  void scan(std::string prefix, std::string cursor, Session::PageHandler handler);
+  void scan(Scan scan, Session::PageHandler handler);
   void watch(const std::string& key, const void* watcher, core::Task announce);
   void unwatch(const std::string& key, const void* watcher);
 

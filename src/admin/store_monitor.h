@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "stores/background_scan.h"
+
+namespace onceguard::admin {
+
+using UnknownCounts = std::map<std::string, std::size_t, std::less<>>;  // for each guard that has any
+
+// Finds out in the background what no request shows: whether the store would take a new claim, and how many unknown
+// keys it has.
+class StoreMonitor : core::NonMovable {
+ public:
+  StoreMonitor(stores::Session& session, core::Loop& loop, core::Log& log);
+
+  // False until the store has taken the first probe.
+  [[nodiscard]] bool takes_claims() const { return takes_claims_ && session_.reachable(); }
+  // Empty before the first count, and while the keys cannot be read.
+  [[nodiscard]] std::optional<UnknownCounts> unknown_keys() const { return scan_.failing() ? std::nullopt : counted_; }
+
+ private:
+  void probe();
+  void on_probe_answer(const core::Answer& answer);
+
+  stores::Session& session_;
+  core::Log& log_;
+  std::string probe_key_;
+  std::size_t probes_awaited_ = 0;
+  std::string refusal_;  // in this round of probes
+  bool takes_claims_ = false;
+  bool logged_refusal_ = false;
+  core::Timer probe_timer_;
+  UnknownCounts counting_;
+  std::optional<UnknownCounts> counted_;
+  stores::BackgroundScan scan_;
+};
+
+}  // namespace onceguard::admin

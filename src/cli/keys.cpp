@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <stdexcept>
+
+#include "admin/key_json.h"
+#include "admin/operator_reply.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "cli/keys_client.h"
+#include "http/json_text.h"
+
+namespace onceguard::cli {
+namespace {
+
+namespace json = boost::json;
+
+stores::StoreUrl store_of(const KeysFlags& flags) {
+  if (flags.file.empty() && flags.store.empty()) throw std::invalid_argument{"keys needs -c FILE or --store URL"};
+  if (flags.store.empty()) return config::load_settings(flags.file).store;
+  try {
+    return stores::parse_store_url(flags.store);
+  } catch (const core::BadValue& error) {
+    throw std::invalid_argument{fmt::format("--store: {}", error.what())};
+  }
+}
+
+std::string id_of(const KeysFlags& flags) { return std::string{core::trim(flags.id)}; }
+
+std::string_view text_at(const json::object& key, std::string_view name) { return key.at(name).as_string(); }
+
+std::string printable(const json::value& value) { return http::with_controls_escaped(json::serialize(value)); }
+
+// A label stays in JSON, so that its text can neither end the line nor control the terminal.
+void print_line(const json::object& key) {
+  const json::value* const status = key.if_contains("status");
+  const json::value* const label = key.if_contains("label");
+  fmt::print("{}  {:7}  {}  fence {}{}{}\n", text_at(key, "id"), text_at(key, "state"), text_at(key, "began"),
+             printable(key.at("fence")), status != nullptr ? "  status " + printable(*status) : "",
+             label != nullptr ? "  " + printable(*label) : "");
+}
+
+// Binds the change to the key as it is now, which has to be unknown unless the change is forced.
+admin::KeyChange change_of(KeysClient& client, const KeysFlags& flags, std::string_view what_force_does) {
+  const json::object key = client.show(id_of(flags));
+  const std::string_view state = text_at(key, "state");
+  if (state != "unknown" && !flags.force) {
+    throw std::runtime_error{
+        fmt::format("the key is {}, not unknown, so nothing was done; {}", state, what_force_does)};
+  }
+  const auto fence = admin::parse_fence(flags.fence).value_or(key.at("fence").to_number<std::uint64_t>());
+  return {.id = id_of(flags), .condition = {admin::parse_state(state), fence}};
+}
+
+std::string reply_of(const KeysFlags& flags) {
+  if (flags.value) return std::string{core::value_format} + text_or_file("--value", *flags.value);
+  if (!flags.status) throw std::invalid_argument{"resolve needs --status for a reply, or --value for a library's key"};
+  http::Headers headers;
+  for (const std::string& line : flags.headers) {
+    const http::Header header = parse_header(line);
+    admin::add_operator_header(headers, header.name, header.value);
+  }
+  const std::string body = text_or_file("--body", flags.body);
+  boost::system::error_code error;
+  if (headers.find("Content-Type").value_or("").find("json") != std::string_view::npos) json::parse(body, error);
+  if (error && !flags.force)
+    throw std::invalid_argument{"--body is not JSON, though its Content-Type is; correct it, or add --force"};
+  return admin::encode_operator_reply(*flags.status, headers, body);
+}
+
+}  // namespace
+
+void list_keys(const KeysFlags& flags) {
+  admin::KeyQuery query{.guard = flags.guard,
+                        .condition = {admin::parse_state(flags.state), admin::parse_fence(flags.fence)},
+                        .label = flags.label};
+  KeysClient client{store_of(flags)};
+  json::object page = client.list(query);
+  // With no gateway running, nobody else will look for the keys of one that died.
+  if (page.contains("incomplete")) {
+    query.reads_all_keys = true;
+    page = client.list(query);
+  }
+  std::size_t listed = 0;
+  std::size_t unreadable = 0;
+  for (;; page = client.list(query)) {
+    for (const json::value& key : page.at("keys").as_array()) {
+      flags.json ? fmt::print("{}\n", printable(key)) : print_line(key.as_object());
+      ++listed;
+    }
+    if (const json::value* const count = page.if_contains("unreadable")) unreadable += count->to_number<std::size_t>();
+    if (page.at("next").is_null()) break;
+    query.cursor = text_at(page, "next");
+  }
+  if (unreadable > 0)
+    throw std::runtime_error{fmt::format("{} keys could not be read, and are not listed", unreadable)};
+  if (listed == 0 && !flags.json) fmt::print(stderr, "No key matches.\n");
+}
+
+void show_key(const KeysFlags& flags) {
+  const json::object key = KeysClient{store_of(flags)}.show(id_of(flags));
+  if (flags.json) {
+    fmt::print("{}\n", printable(key));
+    return;
+  }
+  for (const auto& [name, value] : key) {
+    fmt::print("{:9}{}\n", std::string_view{name},
+               value.is_string() ? std::string{value.get_string()} : printable(value));
+  }
+}
+
+void release_key(const KeysFlags& flags) {
+  KeysClient client{store_of(flags)};
+  client.change(change_of(client, flags, "--force releases it, and its work can then run twice"));
+  fmt::print("Released {}. Its next request will run.\n", id_of(flags));
+}
+
+void resolve_key(const KeysFlags& flags) {
+  const auto reply = std::make_shared<std::string>(reply_of(flags));
+  if (reply->size() > core::largest_reply) throw std::invalid_argument{"the reply is over 256MiB"};
+  KeysClient client{store_of(flags)};
+  admin::KeyChange change = change_of(client, flags, "--force corrects the reply of a done key");
+  change.reply = reply;
+  client.change(change);
+  fmt::print("Resolved {}. Its repeats will get this reply.\n", id_of(flags));
+}
+
+}  // namespace onceguard::cli

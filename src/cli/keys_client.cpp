@@ -1,0 +1,70 @@
+#include "cli/keys_client.h"
+
+#include <boost/json/parse.hpp>
+#include <stdexcept>
+#include <utility>
+
+namespace onceguard::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr core::Duration connect_timeout = 10s;
+
+std::unique_ptr<stores::Store> open_existing(stores::StoreUrl url) {
+  if (std::holds_alternative<stores::MemoryUrl>(url)) {
+    throw std::invalid_argument{
+        "the memory store is inside the gateway's process; use its live page, or /keys on admin.listen"};
+  }
+  if (auto* const sqlite = std::get_if<stores::SqliteUrl>(&url)) {
+    if (!std::filesystem::exists(sqlite->file)) throw std::runtime_error{sqlite->file.string() + " does not exist"};
+    sqlite->checks_integrity = false;
+  }
+  return stores::make_store(url);
+}
+
+}  // namespace
+
+KeysClient::KeysClient(stores::StoreUrl url)
+    : store_{open_existing(std::move(url))},
+      session_{store_->open_session(loop_, last_error_)},
+      api_{*session_, last_error_} {
+  await_connection();
+}
+
+void KeysClient::await_connection() {
+  const core::Instant deadline = loop_.now() + connect_timeout;
+  core::Timer wake{loop_, [] {}};
+  while (!session_->reachable()) {
+    if (!last_error_.detail.empty() || loop_.now() >= deadline) {
+      throw std::runtime_error{"the store cannot be used: " +
+                               (last_error_.detail.empty() ? "it did not answer" : last_error_.detail)};
+    }
+    wake.set_by(loop_.now() + 20ms);
+    loop_.run_one();
+  }
+}
+
+boost::json::object KeysClient::await(const std::function<void(const admin::Respond&)>& call) {
+  std::optional<http::Reply> reply;
+  call([&](http::Reply given) { reply = std::move(given); });
+  while (!reply) loop_.run_one();
+  if (reply->body.empty()) return {};
+  boost::json::object json = boost::json::parse(reply->body).as_object();
+  if (reply->status >= 400) throw std::runtime_error{std::string{json.at("detail").as_string()}};
+  return json;
+}
+
+boost::json::object KeysClient::list(const admin::KeyQuery& query) {
+  return await([&](const admin::Respond& respond) { api_.list(query, respond); });
+}
+
+boost::json::object KeysClient::show(const std::string& id) {
+  return await([&](const admin::Respond& respond) { api_.show(id, respond); });
+}
+
+void KeysClient::change(const admin::KeyChange& change) {
+  await([&](const admin::Respond& respond) { api_.change(change, respond); });
+}
+
+}  // namespace onceguard::cli

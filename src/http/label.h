@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/bytes.h"
+#include "http/part_reader.h"
+
+// A key's label: the text of the parts that tell a person which request it was. docs/formats.md has its bytes.
+namespace onceguard::http {
+
+// With these bounds a label is under 13 KiB, however many of its characters are escaped.
+inline constexpr std::size_t most_label_parts = 8;
+inline constexpr std::size_t longest_label_text = 128;  // of a part's name, and of its value
+
+// Null if none of the parts is present. A part that cannot be read is left out: a label never refuses a request.
+core::SharedBytes read_label(const std::vector<Part>& parts, const PartReader& reader);
+
+}  // namespace onceguard::http

@@ -1,0 +1,69 @@
+#include "stores/background_scan.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace onceguard::stores {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t keys_in_a_step = 100;
+constexpr core::Duration step_length = 8ms;
+constexpr core::Duration shortest_pause = 1s;
+constexpr core::Duration longest_pause = 20s;
+
+}  // namespace
+
+BackgroundScan::BackgroundScan(Session& session, core::Loop& loop, core::Log& log, KeyHandler on_key, core::Task on_end)
+    : session_{session},
+      loop_{loop},
+      log_{log},
+      on_key_{std::move(on_key)},
+      on_end_{std::move(on_end)},
+      timer_{loop, [this] { step(); }} {}
+
+void BackgroundScan::read_all_keys() {
+  scan_ = {.step = keys_in_a_step};
+  timer_.set(loop_.now());
+}
+
+void BackgroundScan::follow_unknown_keys() {
+  scan_ = {.unknown_only = true, .step = keys_in_a_step};
+  session_.maintain_index();
+  timer_.set(loop_.now());
+}
+
+void BackgroundScan::step() {
+  read_keys(session_, scan_, [this, began = loop_.now()](const KeyPage& read) {
+    timer_.set(began + step_length);
+    busy_time_ += step_length;
+    on_page(read);
+  });
+}
+
+void BackgroundScan::on_page(const KeyPage& read) {
+  const Page& page = read.page;
+  if (page.bad_cursor) {
+    scan_.cursor.clear();  // a cluster has lost a master
+    timer_.set_after(shortest_pause);
+    return;
+  }
+  if (!page.error.empty()) {
+    if (!std::exchange(failing_, true) && session_.reachable()) {
+      log_.write({.level = Level::warn, .event = "scan_failed", .detail = page.error});
+    }
+    timer_.set_after(shortest_pause);
+    return;
+  }
+  failing_ = false;
+  for (const Key& key : read.keys) on_key_(key);
+  scan_.cursor = page.next.value_or("");
+  if (page.next) return;
+
+  const core::Duration pause = std::clamp(3 * std::exchange(busy_time_, {}), shortest_pause, longest_pause);
+  scan_.unknown_only ? timer_.set_after(pause) : timer_.cancel();
+  on_end_();
+}
+
+}  // namespace onceguard::stores

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "stores/session.h"
+
+namespace onceguard::stores {
+
+struct Key {
+  std::string id;
+  std::shared_ptr<const core::Snapshot> snapshot;
+};
+
+// One step of a scan, with the keys' records. For `unknown_only`, it has only unknown keys.
+struct KeyPage {
+  Page page;  // its `keys` are all that were looked at
+  std::vector<Key> keys;
+  std::size_t unreadable = 0;
+};
+
+// Answers as Session::send() does.
+void read_keys(Session& session, const Scan& scan, std::function<void(KeyPage)> handler);
+
+}  // namespace onceguard::stores

@@ -1,0 +1,218 @@
+"""Finding and deciding keys on the live page, in Chromium."""
+
+import pytest
+from selenium.webdriver import Keys
+from selenium.webdriver.common.by import By
+
+from browsing import press, text
+from harness import guard
+from operating import lose_payments, pay
+from processes import ADMIN_TOKEN
+from waiting import eventually
+
+MARKUP = '<img src=x onerror="document.title=1">'
+LABELLED = guard("replay", label="json.order")
+
+# Holds back the answer to each change, until the test calls answer().
+HOLD_CHANGES = """
+const original = fetch, answered = new Promise((resolve) => { window.answer = resolve; });
+window.changes = 0;
+window.fetch = async (path, options) => {
+  const reply = await original(path, options);
+  if (["PUT", "DELETE"].includes(options.method)) {
+    ++window.changes;
+    await answered;
+  }
+  return reply;
+};
+"""
+
+
+class Page:
+    def __init__(self, browser, gateway):
+        self.browser = browser
+        browser.get(f"http://127.0.0.1:{gateway.admin_port}/")
+        self.fill(token=ADMIN_TOKEN)
+
+    def __getitem__(self, id):
+        return self.browser.find_element(By.ID, id)
+
+    def fill(self, **fields):
+        for id, value in fields.items():
+            self[id].send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE, value)
+
+    def await_text(self, id, words):
+        eventually(lambda: words in self[id].text)
+
+    def search(self, query=""):
+        self.fill(query=query + Keys.ENTER)
+        eventually(lambda: not self["note"].text.startswith("Looking"))
+        return self.labels()
+
+    def labels(self):
+        return self.browser.execute_script("return [...document.querySelectorAll('#keys b bdi')].map(b => b.innerText)")
+
+    def choose(self, action, label):
+        row = self.browser.find_elements(By.CSS_SELECTOR, "#keys > li")[self.labels().index(label)]
+        row.find_element(By.XPATH, f".//button[text()='{action}']").click()
+
+    def dialog_is_open(self):
+        return self.browser.execute_script("return document.querySelector('dialog').open")
+
+
+@pytest.fixture
+def gateway(harness):
+    return harness.gateway_with_admin(LABELLED)
+
+
+@pytest.fixture
+def page(browser, gateway):
+    return Page(browser, gateway)
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis", "cluster"])
+def test_three_payments_that_a_crash_lost_are_named_and_decided(harness, upstream, browser, store):
+    dying = harness.gateway(LABELLED | {"lease": "2s"}, store=store)
+    pay(dying, "A-0")
+    upstream.hold()
+    for count, order in enumerate(["A-1", "A-2", "A-3"], start=2):
+        harness.enter_context(dying.begin(body={"order": order}, key=order.encode().hex()))
+        upstream.await_runs(count)
+    dying.kill()
+    upstream.let_new_runs_pass()
+    gateway = harness.gateway_with_admin(LABELLED, store=store)
+    page = Page(browser, gateway)
+
+    page.await_text("unknown", "3")
+    assert page.search() == ["A-3", "A-2", "A-1"]
+    sent = upstream.runs[1].headers
+    assert page.search(sent["Onceguard-Fence"]) == page.search(f" {sent['Onceguard-Key']} ") == ["A-1"]
+    page.choose("Release", "A-1")
+    for words in ["A-1", "ago", f"Onceguard-Fence: {sent['Onceguard-Fence']}"]:
+        assert words in page["subject"].text
+    page.fill(operator="梅" + Keys.ENTER)
+    page.await_text("changes", "Released A-1.")
+    assert "by 梅;" in gateway.await_event("key_released")["detail"]
+
+    for order in ["A-2", "A-3"]:
+        assert page.search(order) == [order]
+        page.choose("Resolve", order)
+        page.fill(headers=f"Location: /orders/{order}", body="paid", status="201" + Keys.ENTER)
+        page.await_text("changes", f"Resolved {order}, with the status 201.")
+    page.await_text("unknown", "0")
+    assert [pay(gateway, order).outcome for order in ["A-1", "A-2", "A-3"]] == ["executed", "replayed", "replayed"]
+    assert pay(gateway, "A-3").headers["Location"] == "/orders/A-3"
+    assert page.search("A-0") == ["A-0"] and "done, with the status 201" in page["keys"].text
+
+
+def test_a_doubtful_reply_needs_a_second_yes_and_can_be_corrected(page, gateway, upstream):
+    lose_payments(gateway, upstream, "A")
+    page.search()
+    page.choose("Resolve", "A")
+    for body, doubt in [("", "empty"), ('{"paid": tru', "the body is not")]:
+        page.fill(body=body, status="200" + Keys.ENTER * 2)
+        page.await_text("doubt", doubt)
+        assert pay(gateway, "A").outcome == "unknown"
+    page["anyway"].click()
+    page["proceed"].click()
+    page.await_text("changes", "Resolved A")
+
+    page.search("A")
+    page.choose("Correct", "A")
+    page.fill(body='{"paid": true}', status="201" + Keys.ENTER)
+    page.await_text("changes", "Corrected A")
+    assert (pay(gateway, "A").status, pay(gateway, "A").json) == (201, {"paid": True})
+
+
+def test_a_stale_row_releases_nothing(page, gateway, upstream):
+    (key,) = lose_payments(gateway, upstream, "A")
+    page.search()
+    page.choose("Release", "A")
+    gateway.admin(f"PUT /keys/{key}", {"status": 201})
+    page["proceed"].click()
+    page.await_text("progress", "it is done now. Nothing was sent.")
+    assert pay(gateway, "A").outcome == "replayed"
+
+
+def test_cancel_stops_a_release_that_waits_for_a_stalled_gateway(page, gateway, upstream):
+    lose_payments(gateway, upstream, "A")
+    page.search()
+    page.choose("Release", "A")
+    gateway.pause()
+    page["proceed"].click()
+    assert page["proceed"].get_attribute("aria-disabled") == "true"
+    page["cancel"].click()
+    gateway.resume()
+    assert page.search() == page.search() == ["A"]
+    assert gateway.events("key_released") == []
+
+
+def test_a_change_is_sent_once_and_its_late_answer_leaves_another_dialog_alone(page, browser, gateway, upstream):
+    lose_payments(gateway, upstream, "A", "B")
+    page.search()
+    browser.execute_script(HOLD_CHANGES)
+    page.choose("Release", "A")
+    page.fill(operator=Keys.ENTER * 3)
+    eventually(lambda: browser.execute_script("return changes"))
+    page.fill(operator=Keys.ENTER)
+    assert page["cancel"].text == "Close"
+    page["cancel"].click()
+
+    page.choose("Resolve", "B")
+    page.fill(body="half typed")
+    browser.execute_script("answer()")
+    eventually(lambda: text(browser, "#changes") == "Released A.")
+    assert page.dialog_is_open() and page["progress"].text == "" and page.labels() == ["B"]
+    assert (browser.execute_script("return changes"), pay(gateway, "B").outcome) == (1, "unknown")
+
+
+def test_a_wrong_token_is_called_wrong(page):
+    for token in ["other", f"“{ADMIN_TOKEN}”"]:
+        page.fill(token=token)
+        page.search()
+        assert page["note"].text.startswith("The token is wrong.")
+    assert "quotation mark" in page["note"].text
+    page.fill(token=f" {ADMIN_TOKEN} ")
+    page.search()
+    assert page["note"].text == "0 unknown keys."
+
+
+def test_a_search_that_hangs_ends_and_goes_on_after_the_outage(page, gateway, upstream):
+    lose_payments(gateway, upstream, "A")
+    gateway.pause()
+    page.search()
+    assert "did not answer" in page["note"].text
+    gateway.resume()
+    eventually(lambda: (page["note"].text, page.labels()) == ("1 unknown key.", ["A"]))
+
+
+def test_on_a_phone_long_text_stays_text_and_on_the_screen(page, browser, gateway, upstream):
+    long = "W" * 100
+    lose_payments(gateway, upstream, MARKUP, long)
+    phone = {"width": 390, "height": 640, "deviceScaleFactor": 2, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    assert page.search() == [long, MARKUP]
+    page.choose("Resolve", long)
+    page.fill(body=f'"{long * 3}"', status="200" + Keys.ENTER)
+    page.await_text("changes", "Resolved")
+    page.choose("Release", MARKUP)
+
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
+    box = browser.execute_script("return arguments[0].getBoundingClientRect().toJSON()", page["effect"])
+    assert 0 <= box["left"] < box["right"] <= 390 and 0 <= box["top"] < box["bottom"] <= 640
+    assert (browser.title, browser.find_elements(By.TAG_NAME, "img")) == ("Onceguard", [])
+
+
+def test_the_keyboard_keeps_its_place(page, browser, gateway, upstream):
+    lose_payments(gateway, upstream, *map(str, range(101)))
+    assert page.search() == [str(number) for number in range(100, 50, -1)]
+    page["more"].send_keys(Keys.ENTER)
+    eventually(lambda: len(page.labels()) == 100)
+    assert browser.switch_to.active_element == page["more"]
+    press(browser, Keys.ENTER)
+    eventually(lambda: len(page.labels()) == 101)
+
+    press(browser, Keys.TAB, Keys.ENTER, Keys.ENTER)
+    assert (page["question"].text, page["progress"].text) == ("Release this key?", "")
+    press(browser, Keys.TAB * 3, Keys.ENTER)
+    page.await_text("changes", "Released 0.")
