@@ -59,7 +59,7 @@ TEST(Server, ReportsAnExceptionThatReachesAWorkersLoop) {
   config::Settings settings = config::parse_settings("{upstream: 'http://127.0.0.1:1', store: memory, guards: []}", "");
   settings.listen.port = port.number();
   bool failed = false;
-  const Server server{loop, settings, log, [&] { failed = true; }};
+  const Server server{loop, settings, log, nullptr, [&] { failed = true; }};
 
   net::Stream client = net::Dialer{loop, settings.listen}.dial();
   client.output() = "not HTTP\r\n\r\n";

@@ -12,7 +12,9 @@ class Queue : public ::testing::Test {
  protected:
   bool add(core::ReceiptQuery query, const std::string& key, char claim = 'a', bool in_background = false) {
     const core::Receipt receipt{key, core::with_receipt({claim}, {}), {}};
-    return queue.add({nullptr, query, key, receipt, in_background}, [](const core::ReceiptAnswer&) {}, now);
+    return queue.add(
+        {.query = query, .key = key, .receipt = receipt, .in_background = in_background},
+        [](const core::ReceiptAnswer&) {}, now);
   }
 
   CheckQueue queue;

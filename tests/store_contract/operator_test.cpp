@@ -136,20 +136,22 @@ TEST_P(Contract, ALabelStaysWithItsKeyAndOutOfItsReply) {
 }
 
 TEST_P(Contract, UnknownKeysAreListedWithoutALookAtTheOthers) {
-  std::vector<core::Operation> operations;
+  std::vector<core::Operation> claims;
+  std::vector<core::Operation> settlements;
   std::set<std::string> expected;
   for (int i = 0; i < 1000; ++i) {
     const bool is_lost = i % 50 == 0;
     const core::Operation claim = numbered_claim("pay", i, i % 100 == 0 ? Mode::window : Mode::replay);
-    operations.insert(operations.end(), {claim, then(claim, is_lost ? abandon : complete)});
+    claims.push_back(claim);
+    settlements.push_back(then(claim, is_lost ? abandon : complete));
     if (is_lost) expected.insert(claim.key);
   }
   const core::Operation lock = numbered_claim("pay", 1000, Mode::lock);
   const core::Operation of_another_guard = numbered_claim("pay2", 1001);
-  operations.insert(operations.end(), {lock, then(lock, abandon), numbered_claim("pay", 1002), of_another_guard,
-                                       then(of_another_guard, abandon)});
-  client.ask_while(error, look);
-  client.ask_all(operations);
+  client.ask_all(claims);
+  client.ask_all(settlements);
+  client.ask_all(
+      {lock, then(lock, abandon), numbered_claim("pay", 1002), of_another_guard, then(of_another_guard, abandon)});
 
   const UnknownKeys listed = list_unknown(client, "pay:");
   EXPECT_EQ(listed.found, expected);

@@ -19,16 +19,18 @@ TEST_F(Sqlite, AFileOfTheReleasedSchemaOpensWhole) {
   EXPECT_EQ(ask(claim_by('b', Mode::lock, "new")).fence, 1'900'000'000'000'001U);
 }
 
-TEST_F(Sqlite, ANewFileHasTheReleasedSchema) {
+TEST_F(Sqlite, ANewFileHasTheReleasedSchemaAndAnOldOneGetsTheIndex) {
   constexpr const char* layout =
       "SELECT group_concat(sql) || (SELECT * FROM pragma_application_id) || (SELECT * FROM pragma_user_version) FROM "
-      "sqlite_schema";
+      "sqlite_schema WHERE name <> 'records_not_done'";
   reopen();
   const std::string made = query(layout);
   EXPECT_EQ(query("PRAGMA journal_mode"), "wal");
   table.reset();
   write(testing::golden("sqlite_1.db"));
   EXPECT_EQ(made, query(layout));
+  reopen();
+  EXPECT_EQ(query("SELECT count(*) FROM sqlite_schema WHERE name = 'records_not_done'"), "1");
 }
 
 TEST_F(Sqlite, FencesRiseAcrossARestartAndAClockThatIsSetBack) {
