@@ -13,10 +13,10 @@ using namespace std::chrono_literals;
 constexpr core::Duration probe_interval = 1s;
 constexpr core::Duration probe_interval_while_connecting = 100ms;
 
-// No guard's name has a '.'. It is longer than a request's key, so that a full memory store refuses it too.
+// No guard's name has a '.'. It is longer than a request's key and label, so that a full memory store refuses it too.
 std::string new_probe_key() {
   std::string key = ".probe:" + core::to_hex(core::view_of(runtime::random_bytes()));
-  key.resize(160, '.');
+  key.resize(2400, '.');
   return key;
 }
 

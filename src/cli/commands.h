@@ -33,9 +33,10 @@ struct KeysFlags {
   std::string guard;
   std::string state;
   std::string label;
-  std::string fence;
+  std::optional<std::string> fence;
   bool json = false;
   bool force = false;
+  bool allow_invalid_json = false;
   std::optional<std::int64_t> status;
   std::vector<std::string> headers;
   std::string body;

@@ -28,6 +28,22 @@ stores::StoreUrl store_of(const KeysFlags& flags) {
 
 std::string id_of(const KeysFlags& flags) { return std::string{core::trim(flags.id)}; }
 
+std::optional<std::uint64_t> fence_of(const KeysFlags& flags) {
+  const auto fence = admin::parse_fence(flags.fence.value_or(""));
+  // As from a script whose variable is not set.
+  if (flags.fence && !fence) throw std::invalid_argument{"--fence is empty; give the key's, or leave it out"};
+  return fence;
+}
+
+// The gateway would answer its repeats with `reply_unavailable`.
+void refuse_value_for_gateways_key(const KeysFlags& flags) {
+  if (!flags.value || flags.file.empty()) return;
+  const config::Policy file = config::load_policy(flags.file);
+  if (std::ranges::count(file.rules.guards, core::guard_of(id_of(flags)), &http::Guard::name) > 0) {
+    throw std::invalid_argument{"--value is for a guarded function's key, and this guard is in the file; use --status"};
+  }
+}
+
 std::string_view text_at(const json::object& key, std::string_view name) { return key.at(name).as_string(); }
 
 std::string printable(const json::value& value) { return http::with_controls_escaped(json::serialize(value)); }
@@ -49,7 +65,7 @@ admin::KeyChange change_of(KeysClient& client, const KeysFlags& flags, std::stri
     throw std::runtime_error{
         fmt::format("the key is {}, not unknown, so nothing was done; {}", state, what_force_does)};
   }
-  const auto fence = admin::parse_fence(flags.fence).value_or(key.at("fence").to_number<std::uint64_t>());
+  const auto fence = fence_of(flags).value_or(key.at("fence").to_number<std::uint64_t>());
   return {.id = id_of(flags), .condition = {admin::parse_state(state), fence}};
 }
 
@@ -64,17 +80,17 @@ std::string reply_of(const KeysFlags& flags) {
   const std::string body = text_or_file("--body", flags.body);
   boost::system::error_code error;
   if (headers.find("Content-Type").value_or("").find("json") != std::string_view::npos) json::parse(body, error);
-  if (error && !flags.force)
-    throw std::invalid_argument{"--body is not JSON, though its Content-Type is; correct it, or add --force"};
+  if (error && !flags.allow_invalid_json)
+    throw std::invalid_argument{
+        "--body is not JSON, though its Content-Type is; correct it, or add --allow-invalid-json"};
   return admin::encode_operator_reply(*flags.status, headers, body);
 }
 
 }  // namespace
 
 void list_keys(const KeysFlags& flags) {
-  admin::KeyQuery query{.guard = flags.guard,
-                        .condition = {admin::parse_state(flags.state), admin::parse_fence(flags.fence)},
-                        .label = flags.label};
+  admin::KeyQuery query{
+      .guard = flags.guard, .condition = {admin::parse_state(flags.state), fence_of(flags)}, .label = flags.label};
   KeysClient client{store_of(flags)};
   json::object page = client.list(query);
   // With no gateway running, nobody else will look for the keys of one that died.
@@ -117,6 +133,7 @@ void release_key(const KeysFlags& flags) {
 }
 
 void resolve_key(const KeysFlags& flags) {
+  refuse_value_for_gateways_key(flags);
   const auto reply = std::make_shared<std::string>(reply_of(flags));
   if (reply->size() > core::largest_reply) throw std::invalid_argument{"the reply is over 256MiB"};
   KeysClient client{store_of(flags)};

@@ -111,8 +111,9 @@ void add_keys(CLI::App& app, KeysFlags& flags) {
       ->allow_extra_args(false)
       ->excludes(value);
   resolve.add_option("--body", flags.body, "The reply's body, or @FILE")->excludes(value);
-  resolve.add_flag("--force", flags.force,
-                   "Also correct the reply of a done key, and take a body that is not valid JSON");
+  resolve.add_flag("--force", flags.force, "Also correct the reply of a done key");
+  resolve.add_flag("--allow-invalid-json", flags.allow_invalid_json,
+                   "Take a body that its Content-Type calls JSON, though it is not");
   for (CLI::App* const command : {&release, &resolve}) {
     command->add_option("--fence", flags.fence, "Change nothing unless the key still has this fence")->type_name("N");
   }

@@ -48,6 +48,12 @@ void warn_of_release_on(const http::Guard& guard, Section& section) {
           "not 5xx");
 }
 
+bool only_label_reads_body(const http::Guard& guard) {
+  http::Guard without_label = guard;
+  without_label.label.clear();
+  return guard.needs_whole_request() && !without_label.needs_whole_request();
+}
+
 void warn_of_label(const http::Guard& guard, Section& section) {
   constexpr std::array secrets{"password", "secret",      "token", "api-key", "api_key",
                                "apikey",   "card_number", "cvc",   "cvv"};
@@ -88,6 +94,8 @@ void warn_of_risks(const http::Guard& guard, Section& section, bool has_trusted_
   warn_of_caller(guard, section);
   warn_of_release_on(guard, section);
   warn_of_label(guard, section);
+  warn_if(only_label_reads_body(guard), section, "label",
+          "reads the body, so this lock's requests no longer stream, and those over limits.body are refused");
   warn_of_wildcards(guard, section);
   warn_if(
       guard.policy.mode == Mode::replay && guard.policy.on_store_error == OnStoreError::pass && !guard.policy.receipts,

@@ -97,6 +97,7 @@ struct Answer {
   SharedBytes reply;                         // replayed
   std::shared_ptr<const Snapshot> snapshot;  // inspect
   std::string error;
+  bool bad_record = false;  // the error is in this key's record, so asking again is of no use
   bool no_room = false;     // the error is that the store is full
   bool overloaded = false;  // the error is this process's own backlog, not a fault of the store
   // After an error: set if the operation may have been applied all the same, or may yet be until this moment.

@@ -27,6 +27,17 @@ std::string_view trace_id_of(std::string_view traceparent) {
   return is_valid ? id : "";
 }
 
+// Servlets put a session in `;parameters`, and a target that is no path may have a password.
+std::string path_of(std::string_view target) {
+  std::string_view rest = http::cut_text(http::split_target(target).path, longest_path);
+  std::string path;
+  while (rest.starts_with('/') || rest == "*") {
+    path += rest.substr(0, rest.find(';'));
+    rest.remove_prefix(std::min(rest.find('/', rest.find(';')), rest.size()));
+  }
+  return path;
+}
+
 }  // namespace
 
 void AccessLog::write(const http::Request& request, const http::Rules& rules, core::Instant began, unsigned status,
@@ -36,7 +47,7 @@ void AccessLog::write(const http::Request& request, const http::Rules& rules, co
   append_time(loop_.wall_time() - took);
   append_json_member(line_, "client_ip", http::cut_text(http::client_ip(request, rules.trusted_proxies), longest_text));
   append_json_member(line_, "method", http::cut_text(request.method, longest_text));
-  append_json_member(line_, "path", http::cut_text(http::split_target(request.target).path, longest_path));
+  append_json_member(line_, "path", path_of(request.target));
   fmt::format_to(std::back_inserter(line_), FMT_COMPILE(R"(,"status":{},"ms":{}.{:03})"),
                  status != 0 ? status : client_left, took.count() / 1000, took.count() % 1000);
   if (summary.outcome) append_json_member(line_, "outcome", to_string(*summary.outcome));

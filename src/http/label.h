@@ -10,7 +10,7 @@ namespace onceguard::http {
 inline constexpr std::size_t most_label_parts = 8;
 inline constexpr std::size_t longest_label_text = 128;  // of a part's name, and of its value
 
-// Null if none of the parts is present. A part that cannot be read is left out: a label never refuses a request.
+// Null if none of the parts is present. A part that cannot be read is left out.
 core::SharedBytes read_label(const std::vector<Part>& parts, const PartReader& reader);
 
 }  // namespace onceguard::http

@@ -15,9 +15,10 @@ struct Reading {
   std::size_t answers = 0;
 
   void on_answer(const std::string& id, const core::Answer& answer) {
-    if (answer.verdict == core::Verdict::error) {
+    if (answer.bad_record) {
       ++result.unreadable;
-      if (!session.reachable()) result.page.error = answer.error;
+    } else if (answer.verdict == core::Verdict::error) {
+      result.page.error = answer.error;
     } else if (answer.snapshot && (!unknown_only || answer.snapshot->state == core::State::unknown)) {
       result.keys.push_back({id, answer.snapshot});
     } else if (unknown_only && (!answer.snapshot || answer.snapshot->state == core::State::done)) {

@@ -71,7 +71,7 @@ class RedisStore final : public Store {
   std::shared_ptr<redis::ClaimTracker> tracker_for(const core::Loop& loop) {
     const std::scoped_lock lock{mutex_};
     auto& tracker = trackers_[&loop];
-    if (!tracker) tracker = std::make_shared<redis::ClaimTracker>();
+    if (!tracker) tracker = std::make_shared<redis::ClaimTracker>(2 * url_.timeout);
     return tracker;
   }
 

@@ -70,6 +70,13 @@ def test_what_a_client_sends_stays_text(harness, file):
     assert all(line.isprintable() for line in file.read_text().split("\n"))
 
 
+def test_a_path_has_no_credentials(harness, file):
+    gateway = harness.gateway(guard("lock"), access_log=str(file), threads=1)
+    for route in ["GET /a;jsessionid=hunter2/b;hunter2", "GET ftp://u:hunter2@x/a", "CONNECT u:hunter2@x:1"]:
+        gateway.call(route)
+    assert lines_of(file, 3)[0]["path"] == "/a/b" and "hunter2" not in file.read_text()
+
+
 def test_work_whose_client_left_is_logged_when_it_ends(harness, upstream, file):
     gateway, finish = harness.gateway(guard("replay"), access_log=str(file)), upstream.hold()
     caller = gateway.begin(key="k")

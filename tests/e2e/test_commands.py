@@ -66,6 +66,8 @@ def test_check_reports_every_mistake_and_touches_no_store(harness):
         (guard("window", key="json.*.id"), {}, "key"),
         (guard("window", ignore="json.*.try"), {}, "ignore"),
         (guard("lock", label="header.X-Api-Key"), {}, "label"),
+        (guard("lock", label="json.id"), {}, "label"),
+        (guard("window", label="json.id"), {}, None),
         (guard("window", release_on="2xx"), {}, "release_on"),
         (guard("replay", caller="header.a", release_on="5xx"), {}, "release_on"),
         (guard("replay", caller="header.a", on_store_error="pass"), {}, "on_store_error"),

@@ -8,7 +8,7 @@ import pytest
 
 from harness import guard
 from operating import ABSENT, all_keys, lose_payments, make_unknown, pay
-from processes import ROOT
+from topologies import documented_user
 from waiting import eventually
 from wire import connect, request
 
@@ -170,6 +170,20 @@ def test_a_dead_gateways_keys_are_counted_and_listed(harness, upstream, store):
     assert sorted(key["label"]["json.order"] for key in all_keys(survivor, "state=unknown")) == list("01234")
 
 
+def test_a_key_that_cannot_be_read_just_now_is_not_counted_as_decided(harness, upstream, redis, redis_url):
+    gateway = harness.gateway_with_admin(guard("replay"), store=redis_url)
+    ids = make_unknown(gateway, upstream, "k")
+    redis.ask("LPUSH", f"onceguard:{ABSENT}", "something else")
+    eventually(lambda: unknown_count(gateway) == 1)
+    redis.ask("ACL", "SETUSER", "default", "-get")
+    eventually(lambda: unknown_count(gateway) != 1)
+    assert (unknown_count(gateway), gateway.admin("GET /keys").status) == (None, 503)
+    redis.ask("ACL", "SETUSER", "default", "+get")
+    eventually(lambda: unknown_count(gateway) == 1)
+    page = gateway.admin("GET /keys").json
+    assert ([key["id"] for key in page["keys"]], page["unreadable"]) == (ids, 1)
+
+
 def test_a_gateway_that_stops_in_order_causes_no_scan(harness, redis, redis_url):
     gateway = harness.gateway(guard("replay"), store=redis_url)
     gateway.call(key="k")
@@ -177,12 +191,9 @@ def test_a_gateway_that_stops_in_order_causes_no_scan(harness, redis, redis_url)
     assert redis.ask("KEYS", "*").split() == redis.records()
 
 
-def test_the_permissions_in_the_manual_are_enough(harness, upstream, redis):
-    rules = (ROOT / "docs/stores.md").read_text().split("ACL SETUSER ")[1].split("```")[0]
-    assert redis.ask("ACL", "SETUSER", *rules.split()) == "OK"
-    gateway = harness.gateway_with_admin(
-        guard("replay"), store=f"redis://onceguard:PASSWORD@{redis.address}?timeout=9s"
-    )
+def test_the_permissions_in_the_manual_are_enough_for_the_index(harness, upstream, redis):
+    assert redis.ask(*documented_user()) == "OK"
+    gateway = harness.gateway_with_admin(guard("replay"), store=f"redis://onceguard:p%40ss@{redis.address}?timeout=9s")
     (key,) = make_unknown(gateway, upstream, "k")
     eventually(lambda: unknown_count(gateway) == 1 and "cmdstat_scan" in redis.ask("INFO", "ALL"))
     assert gateway.admin(f"DELETE /keys/{key}").status == 204

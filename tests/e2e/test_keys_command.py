@@ -74,11 +74,17 @@ def test_a_mistake_names_its_cause_and_changes_nothing(harness, upstream, sqlite
         (["list", "--state", "stuck", *store], 2, "state"),
         (["show", "replay:1", *store], 2, "hex"),
         (["show", ABSENT, *store], 1, "free"),
+        (["release", key, "--fence", "", *store], 2, "empty"),
+        (["resolve", key, "--value", "1", "-c", gateway.config], 2, "--status"),
         (["resolve", key, *store], 2, "--status"),
         (["resolve", key, "--status", 99, *store], 2, "status"),
         (["resolve", key, "--status", 200, "--value", "1", *store], 2, "excludes"),
         (["resolve", key, "--status", 200, "--body", "@absent.json", *store], 2, "cannot be read"),
-        (["resolve", key, "--status", 200, "-H", "Content-Type: application/json", "--body", "{", *store], 2, "JSON"),
+        (
+            ["resolve", key, "--status", 200, "-H", "Content-Type: application/json", "--body", "{", "--force", *store],
+            2,
+            "JSON",
+        ),
     ]:
         result = onceguard("keys", *words)
         assert (result.returncode, cause in result.stderr) == (status, True), (words, result.stderr)

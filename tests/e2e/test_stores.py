@@ -11,15 +11,9 @@ import pytest
 from certificates import certificate
 from harness import guard
 from processes import BUILD, ROOT, onceguard
-from topologies import Cluster, is_followed, is_master, replicated, sentinels, url_of
+from topologies import documented_user, Cluster, is_followed, is_master, replicated, sentinels, url_of
 from waiting import eventually, unused_port
 from wire import reply
-
-
-def documented_user():
-    """The user that the manual tells people to make."""
-    line = re.search(r"^ACL SETUSER (.*?)\n```", (ROOT / "docs/stores.md").read_text(), re.M | re.S)[1]
-    return ["ACL", "SETUSER", *line.replace(">PASSWORD", ">p@ss").split()]
 
 
 def tls_server(harness):

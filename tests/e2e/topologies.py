@@ -1,12 +1,20 @@
 """Redis as it is run in production."""
 
+import re
 import subprocess
 
+from processes import ROOT
 from waiting import eventually
 
 # A Sentinel reconnects at most once a second, so it may not hear from a new master for that long. With 1000 it takes
 # that for a failure, and fails over again.
 DOWN_AFTER_MILLISECONDS = 2000
+
+
+def documented_user():
+    """The user that the manual tells people to make."""
+    line = re.search(r"^ACL SETUSER (.*?)\n```", (ROOT / "docs/stores.md").read_text(), re.M | re.S)[1]
+    return ["ACL", "SETUSER", *line.replace(">PASSWORD", ">p@ss").split()]
 
 
 def is_master(server):

@@ -1,6 +1,7 @@
 // A session against a real server: its settings, and each way in which the server can let it down.
 #include <gmock/gmock.h>
 
+#include "stores/redis/claim_tracker.h"
 #include "support/operations.h"
 #include "support/redis_server.h"
 #include "support/store_client.h"
@@ -129,6 +130,25 @@ TEST_F(Redis, ClaimsThatEndWellShareOneHeartbeatAndLeaveNothingInTheIndex) {
   client->ask_all(operations);
   client->await([&] { return server.command({"DBSIZE"}).integer == 0; });
   EXPECT_THAT(server.command({"INFO", "commandstats"}).text, ::testing::ContainsRegex("cmdstat_zadd:calls=[12],"));
+}
+
+TEST_F(Redis, AClaimThatWaitedForItsConnectionHasAHeartbeat) {
+  open();
+  ASSERT_EQ(verdict(own), acquired);
+  EXPECT_EQ(server.command({"ZCARD", "onceguard:.heartbeats"}).integer, 1);
+}
+
+TEST(ClaimTracker, IsBusyWhileAnOperationMayStillBeAnswered) {
+  ClaimTracker tracker{10s};
+  const core::Instant start{1h};
+  tracker.on_sending();
+  for (const auto later : {0s, 1s, 9s}) EXPECT_TRUE(tracker.take_report(start + later).busy);
+  EXPECT_FALSE(tracker.take_report(start + 10s).busy);
+
+  tracker.on_sending();
+  tracker.on_answer(own, replayed, start + 10s);
+  EXPECT_TRUE(tracker.take_report(start + 11s).busy);
+  EXPECT_FALSE(tracker.take_report(start + 12s).busy);
 }
 
 TEST_F(Redis, AUserWhoMayNotKeepTheIndexIsWarnedOnceAndStillGuarded) {

@@ -20,19 +20,26 @@ std::string random_name() {
 
 }  // namespace
 
-ClaimTracker::ClaimTracker() : heartbeat_name{random_name()} {}
+ClaimTracker::ClaimTracker(core::Duration longest_operation)
+    : heartbeat_name{random_name()}, longest_operation_{longest_operation} {}
+
+void ClaimTracker::on_sending() {
+  const std::scoped_lock lock{mutex_};
+  has_sent_ = true;
+  ++unanswered_;
+}
 
 void ClaimTracker::on_answer(const core::Operation& operation, Verdict verdict, core::Instant now) {
   const bool holds = verdict == Verdict::acquired || (verdict == Verdict::ok && operation.verb == Verb::renew);
-  if (!holds && verdict != Verdict::ok && verdict != Verdict::lost && verdict != Verdict::unknown) return;
 
   const std::scoped_lock lock{mutex_};
+  if (unanswered_ > 0) --unanswered_;
   const core::Duration lifetime = operation.lease + operation.ttl;
   if (holds) {
     claims_.insert_or_assign(operation.owner, Claim{operation.key, now + operation.lease, lifetime});
   } else if (verdict == Verdict::unknown) {
     add_unknown(operation.key, lifetime);  // whoever left it may not have added it
-  } else {
+  } else if (verdict == Verdict::ok || verdict == Verdict::lost) {
     claims_.erase(operation.owner);
   }
 }
@@ -47,7 +54,9 @@ void ClaimTracker::add_unknown(const std::string& key, core::Duration lifetime) 
 
 ClaimTracker::Report ClaimTracker::take_report(core::Instant now) {
   const std::scoped_lock lock{mutex_};
-  const bool busy = active_.exchange(false) || !claims_.empty();
+  if (has_sent_) answers_due_ = now + longest_operation_;
+  if (now >= answers_due_) unanswered_ = 0;  // those that failed
+  const bool busy = std::exchange(has_sent_, false) || unanswered_ > 0 || !claims_.empty();
   std::erase_if(claims_, [&](const auto& entry) {
     const Claim& claim = entry.second;
     if (now >= claim.lease_end) add_unknown(claim.key, claim.lifetime);

@@ -15,13 +15,14 @@ namespace onceguard::stores::redis {
 class ClaimTracker : core::NonMovable {
  public:
   struct Report {
-    bool busy = false;                // there is a claim, or there was one since the last report
+    bool busy = false;                // there is a claim, or one on its way, or there was one since the last report
     UnknownIndex::Lifetimes unknown;  // keys to add to the index
   };
 
-  ClaimTracker();
+  // An operation is answered, or has failed, within `longest_operation`.
+  explicit ClaimTracker(core::Duration longest_operation);
 
-  void on_sending() { active_.store(true, std::memory_order_relaxed); }
+  void on_sending();
   void on_answer(const core::Operation& operation, core::Verdict verdict, core::Instant now);
   Report take_report(core::Instant now);
   [[nodiscard]] bool has_claims();
@@ -46,8 +47,11 @@ class ClaimTracker : core::NonMovable {
 
   void add_unknown(const std::string& key, core::Duration lifetime);
 
-  std::atomic<bool> active_ = false;
+  core::Duration longest_operation_;
   std::mutex mutex_;
+  bool has_sent_ = false;  // since the last report
+  std::size_t unanswered_ = 0;
+  core::Instant answers_due_;
   std::unordered_map<core::Owner, Claim, OwnerHash> claims_;
   UnknownIndex::Lifetimes unknown_;
 };

@@ -44,6 +44,8 @@ void IndexKeeper::on_answer(const core::Operation& operation, core::Verdict verd
 }
 
 void IndexKeeper::on_reconnection() {
+  // The claims that waited for this connection go out next, and their heartbeat could not be sent.
+  if (tracker_->has_heartbeat) renew_heartbeat();
   if (has_claimed_) tracker_->needs_scan = true;
 }
 

@@ -160,7 +160,10 @@ void ScriptPipeline::on_error(ScriptCall call, Reply error) {
   // An error can quote the command's arguments, among them a stored reply.
   std::string why = fmt::format("Redis answered: {}", error.text().substr(0, error.text().find("with args")));
   if (code == "MOVED" && url_.form != RedisUrl::Form::cluster) why += "; this is a cluster, so write redis+cluster://";
-  if (nothing_was_written(code)) {
+  // Redis 6.2 has WRONGTYPE in the middle of a general error.
+  if (code == "BADRECORD" || why.find("WRONGTYPE") != std::string::npos) {
+    call.handler({.error = std::move(why), .bad_record = true});
+  } else if (nothing_was_written(code)) {
     call.fail(std::move(why));
   } else {
     fail_in_doubt(call, std::move(why));

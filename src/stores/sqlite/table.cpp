@@ -129,7 +129,8 @@ Table::Applied Table::apply(const core::Operation& operation, Batch& batch) {
   const bool may_defer = operation.verb == core::Verb::claim && batch.reply_budget == 0;
   const Row row = read(operation.key, may_defer ? small_record : any_record);
   if (row.too_large) return {.deferred = true};
-  if (row.number && !row.record) return {{.error = "the key holds a record of a newer format, or a damaged one"}};
+  if (row.number && !row.record)
+    return {{.error = "the key holds a record of a newer format, or a damaged one", .bad_record = true}};
 
   core::Transition step = core::apply(row.record ? &*row.record : nullptr, operation, batch.now, batch.last_fence);
   batch.reply_budget -= std::min(batch.reply_budget, core::size_of(step.answer.reply));
