@@ -63,10 +63,10 @@ class Postgresql:
 def started(folder: Path) -> Iterator[Postgresql]:
     # A copy, as the server's user may not be able to read the checkout.
     unused = shutil.ignore_patterns("bitcode", "locale")
-    shutil.copytree(ROOT / "build/tools/postgresql-15/usr", folder / "usr", symlinks=True, ignore=unused)
+    shutil.copytree(next(ROOT.glob("build/tools/postgresql-*/usr")), folder / "usr", symlinks=True, ignore=unused)
     if SERVER_USER:
         shutil.chown(folder, SERVER_USER)
-    programs, port = folder / "usr/lib/postgresql/15/bin", free_port()
+    programs, port = next(folder.glob("usr/lib/postgresql/*/bin")), free_port()
 
     def run(program: str, *words: str) -> None:
         command = [str(programs / program), "-D", "data", *words]

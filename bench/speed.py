@@ -1,5 +1,7 @@
 """The gateway's CPU and latency. Each comparison gives its two figures, measured one straight after the other."""
 
+import base64
+import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -61,18 +63,18 @@ def against_nginx(rig: Rig) -> Iterator[Comparison]:
 
 
 def side_by_side(
-    rig: Rig, first: Server, second: Server, each_second: Callable[[], object] = lambda: None
+    rig: Rig, first: Server, second: Server, each_second: Callable[[], object] = lambda: None, keys: int = EVERY_KEY_NEW
 ) -> tuple[float, float]:
     """Both at once on one core: their difference is smaller than that between one moment and the next."""
-    rig.load(first, 1)
-    rig.load(second, 1)
+    rig.load(first, 1, keys=keys)
+    rig.load(second, 1, keys=keys)
     cpu, runs = [first.cpu_microseconds(), second.cpu_microseconds()], rig.shop_runs()
     with ThreadPoolExecutor() as threads:
-        loads = [threads.submit(rig.load, subject, 2 * SECONDS) for subject in (first, second)]
+        loads = [threads.submit(rig.load, subject, 2 * SECONDS, keys=keys) for subject in (first, second)]
         while wait(loads, timeout=1).not_done:
             each_second()
     requests = [load.result().requests for load in loads]
-    check_runs((rig.shop_runs() - runs) / sum(requests), 1, 2 * 64, sum(requests))
+    check_runs((rig.shop_runs() - runs) / sum(requests), int(keys == EVERY_KEY_NEW), 2 * 64, sum(requests))
     return (first.cpu_microseconds() - cpu[0]) / requests[0], (second.cpu_microseconds() - cpu[1]) / requests[1]
 
 
@@ -151,10 +153,21 @@ def with_logging(rig: Rig) -> Iterator[Comparison]:
         (rig.folder / "access.log").unlink()
 
 
+def with_encryption(rig: Rig) -> Iterator[Comparison]:
+    key = base64.b64encode(os.urandom(32)).decode()
+    for name, keys in [("new key", EVERY_KEY_NEW), ("stored reply", 1000)]:
+        rig.redis.ask("FLUSHALL", "SYNC")
+        with rig.gateway("replay") as plain, rig.gateway(
+            "replay", {"name": "secret"}, encryption_keys=key
+        ) as encrypting:
+            yield f"{name}, in clear against encrypted: CPU µs", *side_by_side(rig, plain, encrypting, keys=keys)
+
+
 SUITES: dict[str, Callable[[Rig], Iterator[Comparison]]] = {
     "nginx": against_nginx,
     "scale": at_scale,
     "keep-alive": without_keep_alive,
     "receipts": with_receipts,
     "access-log": with_logging,
+    "encryption": with_encryption,
 }

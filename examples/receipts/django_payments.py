@@ -7,6 +7,7 @@ import json
 import sys
 from urllib.parse import urlsplit
 from wsgiref.simple_server import make_server
+from wsgiref.types import WSGIApplication
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -37,8 +38,9 @@ def pay(request: HttpRequest) -> HttpResponse:
 
 urlpatterns = [path("payments", pay)]
 
-if __name__ == "__main__":
-    url = urlsplit(sys.argv[2])
+
+def application_on(database_url: str) -> WSGIApplication:
+    url = urlsplit(database_url)
     database = {
         "ENGINE": "django.db.backends.postgresql",
         "HOST": url.hostname,
@@ -48,4 +50,9 @@ if __name__ == "__main__":
         "NAME": url.path.lstrip("/"),
     }
     settings.configure(ROOT_URLCONF=__name__, DATABASES={"default": database}, TIME_ZONE="UTC", LOGGING_CONFIG=None)
-    make_server("127.0.0.1", int(sys.argv[1]), get_wsgi_application()).serve_forever()
+    application: WSGIApplication = get_wsgi_application()
+    return application
+
+
+if __name__ == "__main__":
+    make_server("127.0.0.1", int(sys.argv[1]), application_on(sys.argv[2])).serve_forever()

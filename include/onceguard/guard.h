@@ -16,6 +16,16 @@ using Store = std::shared_ptr<detail::Backend>;
 /// `observer` gets every outcome and log line, on any thread. It must be quick, and must not call a guard.
 ONCEGUARD_API Store open_store(std::string_view url, std::function<void(const LogLine&)> observer = {});
 
+/// What a store takes besides its URL.
+struct StoreSettings {
+  /// Keys of 32 bytes, in base64. The first encrypts stored replies, values and labels, and each decrypts.
+  std::vector<std::string> encryption_keys{};
+};
+
+/// The same, with settings. `observer` may be empty.
+ONCEGUARD_API Store open_store(std::string_view url, std::function<void(const LogLine&)> observer,
+                               const StoreSettings& settings);
+
 /// A guard's settings. Most mean what they do in the gateway's file: docs/configuration.md.
 struct GuardSettings {
   /// Required. Guards with the same name and store share their keys.

@@ -82,6 +82,15 @@ struct PolicySettings {
 
   /// How far a bearer token may be outside its `exp` and `nbf`.
   std::chrono::milliseconds jwt_leeway{60'000};
+
+  /// In place of `jwt_secret`: where the identity provider publishes its keys. A thread of the policy fetches them.
+  std::string jwt_jwks_url{};
+
+  /// The `iss` that a bearer token must have.
+  std::string jwt_issuer{};
+
+  /// A bearer token's `aud` must have one of these.
+  std::vector<std::string> jwt_audience{};
 };
 
 namespace detail {
@@ -96,7 +105,7 @@ class ONCEGUARD_API Policy {
   Policy(Store store, const PolicySettings& settings);
 
   /// Reads a gateway's file, and skips the settings of the gateway's own process, such as `upstream` and `store`.
-  /// Throws as the constructor does.
+  /// Throws as the constructor does, and also if the file has `encryption_keys` and the store has none.
   static Policy load(Store store, const std::string& file);
 
  private:

@@ -18,7 +18,13 @@ AdminServer::AdminServer(gateway::Server& server, net::EventLoop& loop, core::Lo
       log_{log},
       listener_{loop, *settings_.admin.listen, log},
       routes_{server, loop, log, std::move(log_lines_dropped)} {
+  listener_.use_tls(settings_.admin.tls);
   listener_.start({{&loop, [this](net::Stream stream, std::string_view) { adopt(std::move(stream)); }}});
+}
+
+void AdminServer::use(const config::Admin& next) {
+  routes_.set_token(next.token);
+  if (settings_.admin.tls && next.tls) listener_.use_tls(next.tls);
 }
 
 void AdminServer::adopt(net::Stream stream) {

@@ -16,7 +16,8 @@ class AdminServer : core::NonMovable {
   AdminServer(gateway::Server& server, net::EventLoop& loop, core::Log& log,
               std::function<std::size_t()> log_lines_dropped);
 
-  void set_token(std::string token) { routes_.set_token(std::move(token)); }
+  // Takes what a reload can change.
+  void use(const config::Admin& next);
 
  private:
   class Session : core::NonMovable {

@@ -91,7 +91,7 @@ void Routes::serve(const http::Request& request, const Respond& respond) {
     });
   } else {
     // An unavailable store affects every gateway, so it is no reason to take this one out of service.
-    respond(path[0].text == "readyz" && server_.draining() ? text_reply(503, "draining\n") : text_reply(200, "ok\n"));
+    respond(path[0].text == "readyz" && server_.is_leaving() ? text_reply(503, "draining\n") : text_reply(200, "ok\n"));
   }
 }
 

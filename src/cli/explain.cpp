@@ -8,6 +8,7 @@
 #include "http/cors.h"
 #include "http/identify.h"
 #include "http/part_reader.h"
+#include "jwks/fetcher.h"
 
 namespace onceguard::cli {
 namespace {
@@ -93,11 +94,24 @@ void print_match(const http::Match& match, const http::Request& request, http::G
   }
 }
 
+// Only a request with a bearer token needs the network.
+void fetch_keys(jwks::Fetcher& fetcher) {
+  struct ErrorLog final : core::Log {
+    void write(const core::LogLine& line) override {
+      if (line.level == Level::error) fmt::print(stderr, "jwt.jwks_url: {}\n", line.detail);
+    }
+  } log;
+  fetcher.start(log);
+  while (fetcher.state().is_fetching) std::this_thread::sleep_for(std::chrono::milliseconds{10});
+  fetcher.stop();
+}
+
 }  // namespace
 
 void explain(const ConfigSource& source, const SampleRequest& sample) {
   const config::Settings settings = source.load();
   const http::Request request = request_of(sample);
+  if (settings.jwks && http::find_bearer_token(request).occurs) fetch_keys(*settings.jwks);
   const std::vector<http::GivenPart> given_parts = parse_given_parts(sample.parts, settings.rules);
   http::GuardMatches matches = http::match_guards(settings.rules, request);
   matches.given_parts = given_parts;

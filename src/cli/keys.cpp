@@ -9,6 +9,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/keys_client.h"
+#include "core/digest.h"
 #include "http/json_text.h"
 
 namespace onceguard::cli {
@@ -16,11 +17,15 @@ namespace {
 
 namespace json = boost::json;
 
-stores::StoreUrl store_of(const KeysFlags& flags) {
+KeysClient open_client(const KeysFlags& flags) {
   if (flags.file.empty() && flags.store.empty()) throw std::invalid_argument{"keys needs -c FILE or --store URL"};
-  if (flags.store.empty()) return config::load_settings(flags.file).store;
+  if (!flags.file.empty()) {
+    config::Settings settings =
+        config::load_settings(flags.file, {.store = flags.store.empty() ? std::nullopt : std::optional{flags.store}});
+    return {std::move(settings.store), std::move(settings.encryption_keys)};
+  }
   try {
-    return stores::parse_store_url(flags.store);
+    return {stores::parse_store_url(flags.store), {}};
   } catch (const core::BadValue& error) {
     throw std::invalid_argument{fmt::format("--store: {}", error.what())};
   }
@@ -91,7 +96,7 @@ std::string reply_of(const KeysFlags& flags) {
 void list_keys(const KeysFlags& flags) {
   admin::KeyQuery query{
       .guard = flags.guard, .condition = {admin::parse_state(flags.state), fence_of(flags)}, .label = flags.label};
-  KeysClient client{store_of(flags)};
+  KeysClient client = open_client(flags);
   json::object page = client.list(query);
   // With no gateway running, nobody else will look for the keys of one that died.
   if (page.contains("incomplete")) {
@@ -115,7 +120,7 @@ void list_keys(const KeysFlags& flags) {
 }
 
 void show_key(const KeysFlags& flags) {
-  const json::object key = KeysClient{store_of(flags)}.show(id_of(flags));
+  const json::object key = open_client(flags).show(id_of(flags));
   if (flags.json) {
     fmt::print("{}\n", printable(key));
     return;
@@ -127,7 +132,7 @@ void show_key(const KeysFlags& flags) {
 }
 
 void release_key(const KeysFlags& flags) {
-  KeysClient client{store_of(flags)};
+  KeysClient client = open_client(flags);
   client.change(change_of(client, flags, "--force releases it, and its work can then run twice"));
   fmt::print("Released {}. Its next request will run.\n", id_of(flags));
 }
@@ -136,7 +141,7 @@ void resolve_key(const KeysFlags& flags) {
   refuse_value_for_gateways_key(flags);
   const auto reply = std::make_shared<std::string>(reply_of(flags));
   if (reply->size() > core::largest_reply) throw std::invalid_argument{"the reply is over 256MiB"};
-  KeysClient client{store_of(flags)};
+  KeysClient client = open_client(flags);
   admin::KeyChange change = change_of(client, flags, "--force corrects the reply of a done key");
   change.reply = reply;
   client.change(change);

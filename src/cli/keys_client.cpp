@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "stores/encryption/encrypted_store.h"
+
 namespace onceguard::cli {
 namespace {
 
@@ -25,8 +27,9 @@ std::unique_ptr<stores::Store> open_existing(stores::StoreUrl url) {
 
 }  // namespace
 
-KeysClient::KeysClient(stores::StoreUrl url)
-    : store_{open_existing(std::move(url))},
+KeysClient::KeysClient(stores::StoreUrl url, stores::EncryptionKeys keys)
+    : store_{stores::with_encryption(open_existing(std::move(url)),
+                                     std::make_shared<stores::Keyring>(std::move(keys)))},
       session_{store_->open_session(loop_, last_error_)},
       api_{*session_, last_error_} {
   await_connection();

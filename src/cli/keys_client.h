@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "admin/keys_api.h"
+#include "stores/encryption/keyring.h"
 #include "stores/store.h"
 
 namespace onceguard::cli {
@@ -13,7 +14,7 @@ namespace onceguard::cli {
 class KeysClient : core::NonMovable {
  public:
   // Throws std::runtime_error if the store cannot be used.
-  explicit KeysClient(stores::StoreUrl url);
+  KeysClient(stores::StoreUrl url, stores::EncryptionKeys keys);
 
   // Each gives the API's JSON, and throws std::runtime_error with the `detail` of a refusal.
   boost::json::object list(const admin::KeyQuery& query);

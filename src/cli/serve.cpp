@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/json_log.h"
 #include "config/changes.h"
+#include "jwks/fetcher.h"
 
 namespace onceguard::cli {
 namespace {
@@ -51,19 +52,25 @@ std::string describe(const http::Guard& guard) {
 
 class GatewayProcess : core::NonMovable {
  public:
-  GatewayProcess(const ConfigSource& source, const config::Settings& settings, JsonLog& log,
-                 gateway::LogFile* access_log)
-      : source_{source}, log_{log}, access_log_{access_log}, rules_{settings.rules} {
-    loop_.on_signals(handled_signals, [this](int signal) { signal == SIGHUP ? reload() : stop(); });
-    server_.emplace(loop_, settings, log, access_log, [this] { on_error(); });
+  GatewayProcess(const ConfigSource& source, config::Settings given, JsonLog& log, gateway::LogFile* access_log)
+      : source_{source}, log_{log}, access_log_{access_log}, rules_{given.rules}, grace_timer_{loop_, [this] {
+                                                                                                 drain();
+                                                                                               }} {
+    loop_.on_signals(handled_signals, [this](int signal) { signal == SIGHUP ? reload() : stop(signal); });
+    start_fetching_keys(given);
+    const config::Settings& settings =
+        server_.emplace(loop_, std::move(given), log, access_log, [this] { on_error(); }).settings();
     if (settings.admin.listen) admin_.emplace(*server_, loop_, log, [&log] { return log.dropped(); });
 
-    log_.write({.event = "listening",
-                .detail = fmt::format(
-                    "on {}, for {}, with the store {}; at most {} connections, and {} requests in flight",
-                    to_string(settings.listen), describe(settings.upstream), stores::describe(settings.store),
-                    server_->budgets().connections.limit(), server_->budgets().in_flight.limit())});
-    if (admin_) log_.write({.event = "admin_listening", .detail = "http://" + to_string(*settings.admin.listen)});
+    log_.write(
+        {.event = "listening",
+         .detail = fmt::format("on {}{}, for {}, with the store {}; at most {} connections, and {} requests in flight",
+                               settings.tls ? "https://" : "", to_string(settings.listen),
+                               joined(settings.upstreams, config::describe), stores::describe(settings.store),
+                               server_->budgets().connections.limit(), server_->budgets().in_flight.limit())});
+    if (admin_)
+      log_.write({.event = "admin_listening",
+                  .detail = (settings.admin.tls ? "https://" : "http://") + to_string(*settings.admin.listen)});
     announce_guards(settings);
   }
 
@@ -83,12 +90,27 @@ class GatewayProcess : core::NonMovable {
       log_.write({.level = Level::warn, .event = "risky_setting", .detail = warning});
   }
 
-  void stop() {
-    if (server_->draining()) {
+  void start_fetching_keys(const config::Settings& settings) {
+    if (settings.jwks) settings.jwks->start(log_, jwks_.get());
+    if (const auto earlier = std::exchange(jwks_, settings.jwks)) earlier->stop();
+  }
+
+  // Ctrl-C comes from a person, for whom no load balancer needs the grace.
+  void stop(int signal) {
+    const core::Duration grace = server_->settings().timeouts.grace;
+    if (server_->is_leaving()) {
       log_.write({.level = Level::warn, .event = "stopping", .detail = "without waiting for running work"});
       loop_.stop();
-      return;
+    } else if (signal == SIGTERM && grace > core::Duration{}) {
+      log_.write({.event = "leaving", .detail = "/readyz is 503, and new connections are served for timeouts.grace"});
+      server_->begin_grace();
+      grace_timer_.set_after(grace);
+    } else {
+      drain();
     }
+  }
+
+  void drain() {
     log_.write({.event = "draining", .detail = "running work may finish; a second signal stops at once"});
     server_->drain(server_->settings().timeouts.drain, [this] { loop_.stop(); });
   }
@@ -112,8 +134,9 @@ class GatewayProcess : core::NonMovable {
   }
 
   void use(const config::Settings& next) {
-    server_->use(next.rules);
-    if (admin_) admin_->set_token(next.admin.token);
+    start_fetching_keys(next);
+    server_->use(next);
+    if (admin_) admin_->use(next.admin);
     for (const auto& [guard, why] : config::unrecognised_keys(rules_, next.rules)) {
       log_.write({.level = Level::warn,
                   .event = "keys_forgotten",
@@ -140,8 +163,10 @@ class GatewayProcess : core::NonMovable {
   core::Log& log_;
   gateway::LogFile* access_log_;  // null for none
   http::Rules rules_;
+  std::shared_ptr<jwks::Fetcher> jwks_;
   bool failed_ = false;
   net::EventLoop loop_;
+  core::Timer grace_timer_;
   std::optional<gateway::Server> server_;
   std::optional<admin::AdminServer> admin_;
 };
@@ -149,7 +174,7 @@ class GatewayProcess : core::NonMovable {
 }  // namespace
 
 void serve(const ConfigSource& source) {
-  const config::Settings settings = source.load();
+  config::Settings settings = source.load();
   allow_all_file_descriptors();
   // A closed log pipe and a file size limit must be errors, and not end the process.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
@@ -157,7 +182,8 @@ void serve(const ConfigSource& source) {
   JsonLog log{settings.log};
   const auto access_log =
       settings.access_log.empty() ? nullptr : std::make_unique<gateway::LogFile>(settings.access_log, log);
-  const int status = GatewayProcess{source, settings, log, access_log.get()}.run() ? EXIT_SUCCESS : EXIT_FAILURE;
+  const int status =
+      GatewayProcess{source, std::move(settings), log, access_log.get()}.run() ? EXIT_SUCCESS : EXIT_FAILURE;
   const bool access_log_is_stuck = access_log && !access_log->flush();
   if (!log.flush() || access_log_is_stuck || status != EXIT_SUCCESS) std::_Exit(status);
 }

@@ -32,8 +32,8 @@ bool same_ignored(const http::IgnoredFields& a, const http::IgnoredFields& b) {
 
 std::vector<std::string> needing_restart(const Settings& running, const Settings& next) {
   return changed({{"listen", running.listen == next.listen},
-                  {"upstream", describe(running.upstream) == describe(next.upstream)},
-                  {"upstream_ca", running.upstream.ca_file == next.upstream.ca_file},
+                  {"whether there is tls", !running.tls == !next.tls},
+                  {"whether there is admin.tls", !running.admin.tls == !next.admin.tls},
                   {"upstream_keep_alive", running.upstream_keep_alive == next.upstream_keep_alive},
                   {"store", running.store_as_spelled == next.store_as_spelled},
                   {"threads", running.threads == next.threads},

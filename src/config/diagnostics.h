@@ -18,6 +18,8 @@ class Diagnostics {
  public:
   explicit Diagnostics(std::string file) : file_{std::move(file)} {}
 
+  [[nodiscard]] const std::string& file() const { return file_; }
+
   void add(int line, std::string_view setting, std::string_view message);
   void throw_if_any() const;
 

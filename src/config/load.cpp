@@ -6,6 +6,7 @@
 #include "config/files.h"
 #include "config/parse_yaml.h"
 #include "config/read_rules.h"
+#include "config/read_tls.h"
 #include "core/text.h"
 
 namespace onceguard::config {
@@ -30,27 +31,50 @@ void read_or_override(Section& file, std::string_view name, const std::optional<
 
 core::Address parse_listen(std::string_view text) { return core::parse_address(core::trim(text)); }
 
-Upstream parse_upstream(std::string_view text) {
+// Loading the system's authorities is slow, so all upstreams share `tls`, which the first https:// one makes.
+Upstream parse_upstream(std::string_view text, net::TlsConfig& tls) {
   text = core::trim(text);
   const bool secure = core::starts_ignoring_case(text, "https://");
   if (!secure && !core::starts_ignoring_case(text, "http://")) throw BadValue{"is not a URL; write http://HOST:PORT"};
   text.remove_prefix(text.find("//") + 2);
   if (text.ends_with('/')) text.remove_suffix(1);
+  if (text.find("://") != std::string_view::npos)
+    throw BadValue{"has several URLs; write a list in the file, as [A, B]"};
   if (text.find_first_of("/?#@") != std::string_view::npos) {
     throw BadValue{"takes an origin, with no path, query or user; write http://HOST:PORT"};
   }
-  return {.address = core::parse_address(text, secure ? 443 : 80), .tls = secure ? net::trust_system() : nullptr};
+  if (secure && !tls) tls = net::trust_system();
+  return {.address = core::parse_address(text, secure ? 443 : 80), .tls = secure ? tls : nullptr};
 }
 
-void read_upstream_ca(Section& file, const std::filesystem::path& folder, Upstream& upstream) {
-  if (!upstream.tls && !upstream.address.host.empty()) {
-    file.refuse("upstream_ca", "has a meaning only for an https:// upstream; remove it, or change the upstream");
-  } else {
-    file.read("upstream_ca", upstream.tls, [&](const std::string& name) {
-      upstream.ca_file = name;
-      return net::trust_only(folder / name);
-    });
+std::vector<Upstream> read_upstreams(Section& file, const std::optional<std::string>& flag) {
+  std::vector<Upstream> upstreams;
+  net::TlsConfig tls;
+  const auto setting = file.find("upstream");
+  if (flag) {
+    read_or_override(file, "upstream", flag, upstreams.emplace_back(),
+                     [&](std::string_view text) { return parse_upstream(text, tls); });
+  } else if (setting) {
+    for (const Setting& item : setting->some_items()) {
+      item.read([&](const std::string& text) {
+        Upstream upstream = parse_upstream(text, tls);
+        if (std::ranges::count(upstreams, upstream.address, &Upstream::address) > 0) {
+          throw BadValue{fmt::format("{} is listed twice; remove one", to_string(upstream.address))};
+        }
+        upstreams.push_back(std::move(upstream));
+      });
+    }
   }
+  return upstreams;
+}
+
+stores::EncryptionKeys read_encryption_keys(Section& file) {
+  stores::EncryptionKeys keys;
+  const auto list = file.find("encryption_keys");
+  for (const Setting& item : list ? list->some_items() : std::vector<Setting>{}) {
+    item.read([&](const std::string& text) { keys.push_back(stores::parse_encryption_key(text)); });
+  }
+  return keys;
 }
 
 std::size_t parse_threads(std::string_view text) {
@@ -91,6 +115,7 @@ Timeouts read_timeouts(const Setting& map) {
   section.read("client", timeouts.client, core::parse_positive_duration);
   section.read("connect", timeouts.connect, core::parse_positive_duration);
   section.read("upstream", timeouts.upstream, core::parse_positive_duration);
+  section.read("grace", timeouts.grace, core::parse_duration);
   section.read("drain", timeouts.drain, core::parse_duration);
   section.refuse_unknown();
   return timeouts;
@@ -109,7 +134,7 @@ Limits read_limits(const Setting& map) {
   return limits;
 }
 
-Admin read_admin(const Setting& map, const core::Address& gateways_own) {
+Admin read_admin(const Setting& map, const core::Address& gateways_own, const std::filesystem::path& folder) {
   Section section{map};
   Admin admin;
   section.require("listen", "127.0.0.1:8081");
@@ -123,6 +148,7 @@ Admin read_admin(const Setting& map, const core::Address& gateways_own) {
   });
   if (!admin.token.empty() && admin.token.size() < 16)
     section.find("token")->warn("is easy to guess; use what `openssl rand -hex 32` prints");
+  admin.tls = read_listener_tls(section, folder);
   section.refuse_unknown();
   return admin;
 }
@@ -139,9 +165,11 @@ Policy read_policy(const YAML::Node& tree, const std::filesystem::path& folder, 
   Section top{Setting{tree, "", "", 1, diagnostics}};
   Policy policy;
   if (const auto limits = top.find("limits")) policy.limits = read_limits(*limits);
-  policy.rules = read_rules(top, folder, policy.limits);
-  for (const char* gateways_own : {"listen", "upstream", "upstream_ca", "upstream_keep_alive", "store", "threads",
-                                   "admin", "timeouts", "log", "access_log"}) {
+  policy.rules = read_rules(top, folder, policy.limits, policy.jwks);
+  policy.wants_encryption = top.find("encryption_keys").has_value();
+  for (const char* gateways_own :
+       {"listen", "tls", "upstream", "upstream_ca", "upstream_certificate", "upstream_key", "upstream_keep_alive",
+        "store", "threads", "admin", "timeouts", "log", "access_log"}) {
     top.find(gateways_own);
   }
   top.refuse_unknown();
@@ -173,7 +201,7 @@ Settings parse_settings(const std::string& yaml, const std::string& file, const 
   if (!overrides.upstream) top.require("upstream", "http://127.0.0.1:3000");
   if (!overrides.store) top.require("store", "memory");
   read_or_override(top, "listen", overrides.listen, settings.listen, parse_listen);
-  read_or_override(top, "upstream", overrides.upstream, settings.upstream, parse_upstream);
+  settings.upstreams = read_upstreams(top, overrides.upstream);
   read_or_override(top, "store", overrides.store, settings.store, [&](std::string_view text) {
     settings.store_as_spelled = text;
     return stores::parse_store_url(text, overrides.store ? "" : folder);
@@ -183,10 +211,12 @@ Settings parse_settings(const std::string& yaml, const std::string& file, const 
   top.read("access_log", settings.access_log, [&](std::string_view text) { return parse_log_file(text, folder); });
   if (const auto timeouts = top.find("timeouts")) settings.timeouts = read_timeouts(*timeouts);
   if (const auto limits = top.find("limits")) settings.limits = read_limits(*limits);
-  read_upstream_ca(top, folder, settings.upstream);
+  settings.tls = read_listener_tls(top, folder);
+  read_upstream_tls(top, folder, settings.upstreams);
+  settings.encryption_keys = read_encryption_keys(top);
   top.read("upstream_keep_alive", settings.upstream_keep_alive, one_of<bool>({"false", "true"}));
-  settings.rules = read_rules(top, folder, settings.limits);
-  if (const auto admin = top.find("admin")) settings.admin = read_admin(*admin, settings.listen);
+  settings.rules = read_rules(top, folder, settings.limits, settings.jwks);
+  if (const auto admin = top.find("admin")) settings.admin = read_admin(*admin, settings.listen, folder);
   top.refuse_unknown();
   diagnostics.throw_if_any();
   settings.warnings = diagnostics.warnings();

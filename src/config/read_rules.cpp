@@ -1,7 +1,7 @@
 #include "config/read_rules.h"
 
-#include "config/files.h"
 #include "config/read_guard.h"
+#include "config/read_jwt.h"
 #include "config/read_replies.h"
 #include "http/cors.h"
 
@@ -14,22 +14,6 @@ std::string parse_secret(const std::string& text) {
   return text;
 }
 
-void read_jwt(const Setting& map, const std::filesystem::path& folder, http::Rules& rules) {
-  Section section{map};
-  const auto secret = section.find("secret");
-  if (map.is_map() && secret.has_value() == section.find("public_key").has_value()) {
-    map.error("takes one key; write either `secret:` or `public_key:` under it");
-  }
-  section.read("secret", rules.jwt, [&](const std::string& text) {
-    if (text.size() < 32) secret->warn("is under 32 bytes, so anyone who has one token can guess it and sign others");
-    return http::JwtVerifier::from_secret(text);
-  });
-  section.read("public_key", rules.jwt,
-               [&](const std::string& name) { return http::JwtVerifier::from_pem(read_file(folder / name)); });
-  section.read("leeway", rules.jwt_leeway, core::parse_duration);
-  section.refuse_unknown();
-}
-
 template <class Item, class Parse>
 void read_list(Section& file, std::string_view name, std::vector<Item>& list, Parse parse) {
   const auto setting = file.find(name);
@@ -40,12 +24,13 @@ void read_list(Section& file, std::string_view name, std::vector<Item>& list, Pa
 
 }  // namespace
 
-http::Rules read_rules(Section& file, const std::filesystem::path& folder, const Limits& limits) {
+http::Rules read_rules(Section& file, const std::filesystem::path& folder, const Limits& limits,
+                       std::shared_ptr<jwks::Fetcher>& jwks) {
   http::Rules rules{.body_limit = limits.body};
   if (const auto replies = file.find("replies")) rules.replies = read_replies(*replies, std::nullopt);
   file.read("secret", rules.secret, parse_secret);
   const auto jwt = file.find("jwt");
-  if (jwt) read_jwt(*jwt, folder, rules);
+  if (jwt) jwks = read_jwt(*jwt, folder, rules);
   read_list(file, "trusted_proxies", rules.trusted_proxies, std::identity{});
   read_list(file, "cors_origins", rules.cors_origins, http::parse_origin);
 

@@ -9,13 +9,38 @@
 #include <numeric>
 #include <set>
 
+#include "config/files.h"
 #include "core/text.h"
 #include "http/utf8.h"
 
 namespace onceguard::config {
 namespace {
 
-std::string with_variables(std::string_view text) {
+std::string variable(const std::string& name) {
+  if (name.empty()) throw core::BadValue{"'${}' names no variable; write ${NAME}, or $${ for plain text"};
+  if (name.find_first_of(":= ") != std::string::npos)
+    throw core::BadValue{"a variable can have no default; write ${NAME}, or ${file:PATH}"};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
+  const char* const value = std::getenv(name.c_str());
+  if (value == nullptr) throw core::BadValue{fmt::format("the environment variable {0} is not set; set {0}", name)};
+  return value;
+}
+
+// Without what an editor adds.
+std::string text_of_file(std::string_view name, const std::filesystem::path& folder) {
+  if (name.empty()) throw core::BadValue{"'${file:}' names no file; write ${file:PATH}"};
+  std::string text{core::without_byte_order_mark(read_file(folder / name))};
+  if (text.find('\0') != std::string::npos || !http::is_utf8(text)) {
+    throw core::BadValue{fmt::format("{} is not UTF-8 text; save it as UTF-8, and a binary key as base64", name)};
+  }
+  for (const char end : {'\n', '\r'}) {
+    if (text.ends_with(end)) text.pop_back();
+  }
+  return text;
+}
+
+std::string with_variables(std::string_view text, const std::filesystem::path& folder) {
+  constexpr std::string_view file_mark = "file:";
   std::string filled;
   for (std::size_t start = text.find("${"); start != std::string_view::npos; start = text.find("${")) {
     filled += text.substr(0, start);
@@ -27,14 +52,10 @@ std::string with_variables(std::string_view text) {
     }
     if (text.find('}') == std::string_view::npos)
       throw core::BadValue{"'${' is not closed; write ${NAME}, or $${ for plain text"};
-    const std::string name{core::take_until(text, '}')};
-    if (name.empty()) throw core::BadValue{"'${}' names no variable; write ${NAME}, or $${ for plain text"};
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
-    const char* const value = std::getenv(name.c_str());
-    if (name.find_first_of(":= ") != std::string::npos)
-      throw core::BadValue{"a variable can have no default; write ${NAME}"};
-    if (value == nullptr) throw core::BadValue{fmt::format("the environment variable {0} is not set; set {0}", name)};
-    filled += value;
+    const std::string_view name = core::take_until(text, '}');
+    filled += core::starts_ignoring_case(name, file_mark)
+                  ? text_of_file(core::trim(name.substr(file_mark.size())), folder)
+                  : variable(std::string{name});
   }
   return filled.append(text);
 }
@@ -80,7 +101,7 @@ void Setting::read(const std::function<void(const std::string&)>& use) const {
     if (node_->IsNull()) throw core::BadValue{"has no value; give it one, or remove it"};
     if (!node_->IsScalar())
       throw core::BadValue{"takes one value, not a list or a map; put quotes around text that has [, { or ': ' in it"};
-    const std::string text = with_variables(node_->Scalar());
+    const std::string text = with_variables(node_->Scalar(), std::filesystem::path{diagnostics_->file()}.parent_path());
     if (!http::is_utf8(text)) throw core::BadValue{"is not UTF-8 text; save the file as UTF-8"};
     use(text);
   } catch (const core::BadValue& bad_value) {

@@ -29,7 +29,7 @@ class Setting {
   // For what is legal, and dangerous.
   void warn(std::string_view message) const { diagnostics_->warn(line_, path_, message); }
 
-  // Gives `use` the value, with `${NAME}` filled in. `use` may throw core::BadValue.
+  // Gives `use` the value, with `${NAME}` and `${file:PATH}` filled in. `use` may throw core::BadValue.
   void read(const std::function<void(const std::string&)>& use) const;
 
   // A list's items, or a bare value as a list of one.

@@ -8,14 +8,18 @@
 #include "core/units.h"
 #include "http/guard.h"
 #include "net/tls.h"
+#include "stores/encryption/keyring.h"
 #include "stores/store_url.h"
+
+namespace onceguard::jwks {
+class Fetcher;
+}
 
 namespace onceguard::config {
 
 struct Upstream {
   core::Address address;
-  net::TlsTrust tls;  // null for http://
-  std::string ca_file;
+  net::TlsConfig tls;  // null for http://
 };
 
 inline std::string describe(const Upstream& upstream) {
@@ -26,6 +30,7 @@ struct Timeouts {
   core::Duration client = std::chrono::seconds{30};
   core::Duration connect = std::chrono::seconds{5};
   core::Duration upstream = std::chrono::seconds{60};
+  core::Duration grace{};
   core::Duration drain = std::chrono::minutes{5};
 
   bool operator==(const Timeouts&) const = default;
@@ -45,21 +50,26 @@ struct Limits {
 struct Admin {
   std::optional<core::Address> listen;
   std::string token;
+  net::TlsConfig tls;  // null for plain HTTP
 };
 
 // As much of a file as applies to a handler in the user's own process.
 struct Policy {
   http::Rules rules;
+  std::shared_ptr<jwks::Fetcher> jwks;
   Limits limits;
+  bool wants_encryption = false;
 };
 
 // A configuration file, checked and with its defaults filled in.
 struct Settings {
   core::Address listen{.host = "127.0.0.1", .port = 8080};
-  Upstream upstream;
+  net::TlsConfig tls;  // null for plain HTTP
+  std::vector<Upstream> upstreams;
   bool upstream_keep_alive = true;
   stores::StoreUrl store;
   std::string store_as_spelled;  // it may hold a password
+  stores::EncryptionKeys encryption_keys;
   Admin admin;
   std::optional<std::size_t> threads;
   Timeouts timeouts;
@@ -67,6 +77,7 @@ struct Settings {
   core::Level log = core::Level::info;
   std::filesystem::path access_log;  // empty for none, and `-` for standard output
   http::Rules rules;
+  std::shared_ptr<jwks::Fetcher> jwks;  // of `rules.jwt`, and not started. Null without `jwt.jwks_url`
   std::vector<std::string> warnings;
 };
 

@@ -89,6 +89,8 @@ inline constexpr std::size_t reply_start_size = 4;
 
 // What a library's stored value begins with. An HTTP reply has its own formats.
 inline constexpr std::string_view value_format = "V1";
+// What an encrypted reply, value or label begins with.
+inline constexpr std::string_view encrypted_format = "E1";
 
 struct Answer {
   Verdict verdict = Verdict::error;

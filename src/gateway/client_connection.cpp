@@ -189,6 +189,8 @@ void ClientConnection::update() {
   if (!stream_) return;
   stream_->flush();
   if (stream_->failed()) {
+    if (!stream_->connected())
+      log_.write({.level = Level::debug, .event = "handshake_failed", .detail = stream_->failure()});
     close();
     on_change_();
     return;
@@ -201,6 +203,7 @@ void ClientConnection::finish_closing() {
   const bool more_may_come =
       phase_ == Phase::lingering || !stream_->input().empty() || reader_.state() == State::body || reader_.failed();
   if (stream_->ended() || !more_may_come) {
+    stream_->send_close_notify();
     close();
     return;
   }
@@ -234,7 +237,7 @@ void ClientConnection::on_idle_timeout() {
   if (in_request && stream_->unsent() == 0) {
     refuse(408, "client_timeout", "The request did not arrive in time.");
   } else {
-    if (phase_ == Phase::replying || stream_->unsent() > 0) stream_->reset_on_close();
+    phase_ == Phase::replying || stream_->unsent() > 0 ? stream_->reset_on_close() : stream_->send_close_notify();
     close();
   }
   on_change_();

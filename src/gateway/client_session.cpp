@@ -49,6 +49,7 @@ void ClientSession::step() {
   while (handler_ || connection_.read_head()) {
     if (!handler_) {
       if (over_limit_) count_connection();
+      if (context_.in_grace) connection_.close_after_request();
       handler_ = std::make_unique<RequestHandler>(context_, connection_, peer_ip_, on_change_);
       if (over_limit_) handler_->refuse_connection();
     }

@@ -4,10 +4,10 @@
 
 #include "config/settings.h"
 #include "gateway/access_log.h"
+#include "gateway/balancer.h"
 #include "gateway/budgets.h"
 #include "gateway/replay_sender.h"
 #include "gateway/stats.h"
-#include "gateway/upstream_pool.h"
 #include "net/thread_pool.h"
 #include "runtime/engine.h"
 
@@ -20,6 +20,7 @@ struct SharedContext {
   Budgets& budgets;
   net::ThreadPool& thread_pool;
   core::ReceiptDatabases& receipt_databases;
+  UpstreamStatuses& upstream_statuses;
   LogFile* access_log_file;  // null for none
 };
 
@@ -27,11 +28,12 @@ struct SharedContext {
 struct LoopContext : SharedContext {
   net::EventLoop& loop;
   runtime::Engine& engine;
-  UpstreamPool& upstreams;
+  Balancer& balancer;
   ReplayBudget& replay_budget;
   LatencyHistogram& upstream_latency;
   std::optional<AccessLog>& access_log;
   std::shared_ptr<const http::Rules> rules;  // a request keeps those that it began with
+  bool in_grace = false;
   bool draining = false;
 };
 

@@ -14,6 +14,9 @@ using State = MessageReader::State;
 // Streaming would buffer this much too, so it is not counted against `limits.buffered`.
 constexpr std::size_t uncounted_reply_size = net::Stream::window;
 
+// So that a request does not wait for each of many addresses that are silent.
+constexpr int most_connect_timeouts = 3;
+
 MessageReader::Expect reply_to(const http::Request& request) {
   return request.method == "HEAD" ? MessageReader::Expect::reply_to_head : MessageReader::Expect::reply;
 }
@@ -61,19 +64,16 @@ void Forwarder::connect() {
       fail(Failure::overloaded, "over limits.in_flight");
       return;
     }
-    connection_ = keep_alive_ ? context_.upstreams.take(on_change_) : context_.upstreams.open(on_change_);
+    dial_next();
   }
+  if (std::string cause = connection_->why_unusable(); !cause.empty()) on_connect_failure(std::move(cause));
+  if (phase_ != Phase::connecting) return;
+
   net::Stream& upstream = connection_->stream;
-  if (upstream.failed()) {
-    fail(upstream.lacked_resources() ? Failure::overloaded : Failure::connection_failed, upstream.failure());
-  } else if (upstream.ended()) {
-    fail(Failure::connection_failed, "the upstream closed the connection");
-  } else if (connection_->timed_out) {
-    fail(Failure::connection_failed, "no connection within timeouts.connect");
-  } else if (!upstream.connected()) {
+  if (!upstream.connected()) {
     connection_->idle_timer.arm(context_.settings.timeouts.connect, 0);
   } else if (!guarded_.may_send()) {
-    context_.upstreams.put_back(std::move(connection_));
+    route_->pool().put_back(std::move(connection_));
     fail(Failure::none, {});
   } else {
     phase_ = Phase::forwarding;
@@ -81,8 +81,25 @@ void Forwarder::connect() {
     sent_at_ = context_.loop.now();
     connection_->idle_timer.cancel();
     connection_->reader.begin_next(reply_to(guarded_.request()));
-    sender_.begin(upstream, keep_alive_);
+    sender_.begin(upstream, route_->origin(), keep_alive_);
   }
+}
+
+bool Forwarder::dial_next() {
+  if (!context_.balancer.advance(route_)) return false;
+  connection_ = keep_alive_ ? route_->pool().take(on_change_) : route_->pool().open(on_change_);
+  return true;
+}
+
+// No byte of the request has been written yet. This is the only place where it can go to another server.
+void Forwarder::on_connect_failure(std::string cause) {
+  if (connection_->stream.lacked_resources()) {
+    fail(Failure::overloaded, std::move(cause));
+    return;
+  }
+  route_->mark_down(cause);
+  if (connection_->timed_out) ++connect_timeouts_;
+  if (connect_timeouts_ == most_connect_timeouts || !dial_next()) fail(Failure::connection_failed, std::move(cause));
 }
 
 void Forwarder::forward() {
@@ -115,6 +132,7 @@ bool Forwarder::read_head() {
     MessageHead& head = reader.head();
     if (head.status >= 200 || head.status == 101) {
       reply_ = std::move(head);
+      route_->mark_up();
       context_.upstream_latency.add(context_.loop.now() - sent_at_);
       holding_ = guarded_.needs_whole_reply() && reply_->status != 101;
       is_event_stream_ = holding_ && is_event_stream(reply_->headers);
@@ -229,7 +247,9 @@ Progress Forwarder::progress() const {
 
 void Forwarder::fail(Failure failure, std::string cause) {
   result_ = {.progress = progress(), .failure = failure, .cause = std::move(cause)};
+  if (connection_ && connection_->stream.handshake_refused()) route_->mark_down(result_.cause);
   connection_.reset();
+  route_.reset();
   in_flight_.resize(0);
   settle();
 }
@@ -240,11 +260,12 @@ void Forwarder::complete() {
   connection_->idle_timer.cancel();
   if (reply_->status != 101) {
     if (!keep_alive_ || !reply_->keep_alive) {
-      context_.upstreams.await_close(std::move(connection_));
+      route_->pool().await_close(std::move(connection_));
     } else if (sender_.done()) {
-      context_.upstreams.put_back(std::move(connection_));
+      route_->pool().put_back(std::move(connection_));
     }
     connection_.reset();
+    route_.reset();
     in_flight_.resize(0);
   }
   settle();

@@ -25,6 +25,8 @@ class Forwarder : core::NonMovable {
   enum class Phase : std::uint8_t { connecting, forwarding, settling, settled, tunnelling, finished };
 
   void connect();
+  bool dial_next();
+  void on_connect_failure(std::string cause);
   void forward();
   bool read_head();
   void read_body();
@@ -50,7 +52,9 @@ class Forwarder : core::NonMovable {
   Budget::Reservation in_flight_;
   bool keep_alive_;
   RequestSender sender_;
+  Balancer::Route route_;
   std::unique_ptr<UpstreamConnection> connection_;
+  int connect_timeouts_ = 0;
   Phase phase_ = Phase::connecting;
   std::uint64_t sent_before_ = 0;  // by this connection, for earlier requests
   core::Instant sent_at_;

@@ -8,6 +8,8 @@ namespace {
 // A larger body takes over a millisecond to canonicalise, which the loop's other requests should not wait for.
 constexpr std::size_t largest_body_on_loop = 64 * core::kib;
 
+constexpr core::Duration poll_interval = std::chrono::milliseconds{20};
+
 http::Request take_request(MessageHead& head, const std::string& peer_ip) {
   return {.method = std::move(head.method),
           .target = std::move(head.target),
@@ -25,9 +27,10 @@ RequestHandler::RequestHandler(LoopContext& context, ClientConnection& client, c
       guarded_{context.rules, take_request(client.head(), peer_ip), context.log},
       buffered_{context.budgets.buffered},
       began_{context.access_log ? std::optional{context.loop.now()} : std::nullopt},
-      hang_up_check_{context.loop, on_change} {}
+      poll_timer_{context.loop, on_change} {}
 
 void RequestHandler::advance() {
+  if (phase_ == Phase::awaiting_signing_key) identify();
   if (phase_ == Phase::starting) start();
   if (phase_ == Phase::reading_body) read_body();
   if (phase_ == Phase::claiming && !stopped_waiting_) watch_for_hang_up();
@@ -101,6 +104,12 @@ bool RequestHandler::refuse_past_limits(std::size_t size, bool has_room) {
 }
 
 void RequestHandler::identify() {
+  // The fetch has its own time limit, and a pause before the next one.
+  if (guarded_.awaits_signing_key()) {
+    phase_ = Phase::awaiting_signing_key;
+    poll_timer_.set_by(context_.loop.now() + poll_interval);
+    return;
+  }
   const bool is_large = guarded_.request().body.size() > largest_body_on_loop || guarded_.inflates_body();
   if (!is_large || !guarded_.needs_whole_request()) {
     guarded_.identify();
@@ -134,7 +143,7 @@ void RequestHandler::watch_for_hang_up() {
     guarded_.claims().stop_waiting();
   } else if (!client_.body_complete()) {
     // While the body is not being read, a closed connection causes no event, so it is polled for.
-    hang_up_check_.set_by(context_.loop.now() + std::chrono::milliseconds{20});
+    poll_timer_.set_by(context_.loop.now() + poll_interval);
   }
 }
 

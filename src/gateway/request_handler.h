@@ -27,6 +27,7 @@ class RequestHandler : core::NonMovable {
   enum class Phase : std::uint8_t {
     starting,
     reading_body,
+    awaiting_signing_key,
     identifying,
     claiming,
     decided,
@@ -53,7 +54,7 @@ class RequestHandler : core::NonMovable {
   Phase phase_ = Phase::starting;
   bool stopped_waiting_ = false;
   std::optional<core::Instant> began_;  // only until its line is in the access log
-  core::Timer hang_up_check_;
+  core::Timer poll_timer_;
   std::optional<Forwarder> forwarder_;
   std::optional<ReplaySender> replay_;
 };

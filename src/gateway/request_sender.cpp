@@ -15,7 +15,7 @@ bool is_forwarding_header(std::string_view name) {
 }
 
 // What a peer says of earlier hops is passed on only if that peer is a trusted proxy.
-void append_forwarding_headers(std::string& out, const http::Request& request, bool trusted) {
+void append_forwarding_headers(std::string& out, const http::Request& request, bool trusted, std::string_view scheme) {
   std::string hops;
   if (trusted) {
     for (const http::Header& header : request.headers) {
@@ -27,12 +27,12 @@ void append_forwarding_headers(std::string& out, const http::Request& request, b
     }
   }
   append_header(out, "X-Forwarded-For", hops.append(request.peer_ip));
-  if (!trusted || !request.headers.find("X-Forwarded-Proto")) append_header(out, "X-Forwarded-Proto", "http");
+  if (!trusted || !request.headers.find("X-Forwarded-Proto")) append_header(out, "X-Forwarded-Proto", scheme);
 }
 
 }  // namespace
 
-void RequestSender::begin(net::Stream& upstream, bool keep_alive) {
+void RequestSender::begin(net::Stream& upstream, const core::Address& origin, bool keep_alive) {
   const http::Request& request = guarded_.request();
   const MessageHead& head = client_.head();
   whole_ = client_.body_complete();
@@ -42,7 +42,7 @@ void RequestSender::begin(net::Stream& upstream, bool keep_alive) {
   out.append(request.method).append(" ");
   http::append_origin_form(out, request.target);
   out += " HTTP/1.1\r\n";
-  append_headers(out);
+  append_headers(out, origin);
   if (head.websocket) {
     out += websocket_lines;
   } else if (!keep_alive) {
@@ -58,7 +58,7 @@ void RequestSender::begin(net::Stream& upstream, bool keep_alive) {
   if (upstream.unsent() > net::Stream::window) upstream.flush();
 }
 
-void RequestSender::append_headers(std::string& out) const {
+void RequestSender::append_headers(std::string& out, const core::Address& origin) const {
   const http::Request& request = guarded_.request();
   const std::string_view authority = http::split_target(request.target).authority;
   if (!authority.empty()) {
@@ -66,7 +66,7 @@ void RequestSender::append_headers(std::string& out) const {
   } else if (const auto host = request.headers.find("Host")) {
     append_header(out, "Host", *host);
   } else {
-    append_header(out, "Host", to_string(context_.settings.upstream.address));
+    append_header(out, "Host", to_string(origin));
   }
 
   const bool reads_reply = guarded_.needs_whole_reply();
@@ -76,7 +76,8 @@ void RequestSender::append_headers(std::string& out) const {
                           (whole_ && header.is("Expect"));
     if (!replaced) append_header(out, header.name, header.value);
   }
-  append_forwarding_headers(out, request, http::is_trusted(request.peer_ip, guarded_.rules().trusted_proxies));
+  append_forwarding_headers(out, request, http::is_trusted(request.peer_ip, guarded_.rules().trusted_proxies),
+                            context_.settings.tls ? "https" : "http");
   if (reads_reply) append_header(out, "Accept-Encoding", "identity");
   guarded_.add_claim_headers([&](std::string_view name, std::string_view value) { append_header(out, name, value); });
 }

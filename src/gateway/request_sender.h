@@ -16,7 +16,7 @@ class RequestSender {
   RequestSender(const LoopContext& context, ClientConnection& client, http::GuardedRequest& guarded)
       : context_{context}, client_{client}, guarded_{guarded} {}
 
-  void begin(net::Stream& upstream, bool keep_alive);
+  void begin(net::Stream& upstream, const core::Address& origin, bool keep_alive);
   void advance(net::Stream& upstream);
 
   // All of it is in the stream, if not yet on the wire.
@@ -25,7 +25,7 @@ class RequestSender {
   [[nodiscard]] bool cut_short() const { return !client_.body_complete() && !client_.wants_reply(); }
 
  private:
-  void append_headers(std::string& out) const;
+  void append_headers(std::string& out, const core::Address& origin) const;
   void fill(net::Stream& upstream);
 
   const LoopContext& context_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gateway/worker.h"
+#include "stores/encryption/encrypted_store.h"
 
 namespace onceguard::gateway {
 namespace {
@@ -23,11 +24,12 @@ Server::Server(net::EventLoop& loop, config::Settings settings, core::Log& log, 
       settings_{std::move(settings)},
       log_{log},
       access_log_{access_log},
-      store_{stores::make_store(settings_.store)},
+      keyring_{std::make_shared<stores::Keyring>(settings_.encryption_keys)},
+      store_{stores::with_encryption(stores::make_store(settings_.store), keyring_)},
       budgets_{settings_.limits, settings_.threads.value_or(cpus_allowed())},
       drain_timeout_{loop, [this] { on_drain_timeout(); }} {
   // First, so that the error for a port in use comes before any other log line.
-  listener_.emplace(loop, settings_.listen, log);
+  listener_.emplace(loop, settings_.listen, log).use_tls(settings_.tls);
   try {
     start_workers(on_error);
   } catch (...) {
@@ -40,9 +42,13 @@ Server::~Server() { stop_threads(); }
 
 void Server::start_workers(const core::Task& on_error) {
   const std::size_t threads = settings_.threads.value_or(cpus_allowed());
-  const SharedContext shared{
-      settings_,  log_, budgets_, thread_pool_.emplace(std::min(threads, cpus_allowed())), receipt_databases_.emplace(),
-      access_log_};
+  const SharedContext shared{settings_,
+                             log_,
+                             budgets_,
+                             thread_pool_.emplace(std::min(threads, cpus_allowed())),
+                             receipt_databases_.emplace(),
+                             upstream_statuses_,
+                             access_log_};
   std::vector<net::Listener::Target> targets;
   for (std::size_t i = 0; i < threads; ++i) {
     Worker& worker = *workers_.emplace_back(
@@ -62,8 +68,15 @@ void Server::stop_threads() {
   receipt_databases_.reset();
 }
 
-void Server::use(const http::Rules& rules) {
-  for (const auto& worker : workers_) worker->use(rules);
+void Server::use(const config::Settings& next) {
+  keyring_->replace(next.encryption_keys);
+  if (listener_ && settings_.tls && next.tls) listener_->use_tls(next.tls);
+  for (const auto& worker : workers_) worker->use(next);
+}
+
+void Server::begin_grace() {
+  in_grace_ = true;
+  for (const auto& worker : workers_) worker->begin_grace();
 }
 
 void Server::report(std::function<void(const Stats&)> take) {

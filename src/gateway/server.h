@@ -8,6 +8,7 @@
 #include "gateway/budgets.h"
 #include "gateway/log_file.h"
 #include "gateway/stats.h"
+#include "gateway/upstream_server.h"
 #include "net/listener.h"
 #include "net/thread_pool.h"
 #include "receipts/databases.h"
@@ -31,9 +32,14 @@ class Server : core::NonMovable {
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }
   stores::Store& store() { return *store_; }
 
-  void use(const http::Rules& rules);
+  // Takes what a reload can change.
+  void use(const config::Settings& next);
   // The sum over all loops.
   void report(std::function<void(const Stats&)> take);
+
+  // From now on it is not ready, but it still serves.
+  void begin_grace();
+  [[nodiscard]] bool is_leaving() const { return in_grace_ || draining(); }
 
   // Stops listening, and calls `done` once running work has finished and is settled, or `timeout` is over.
   // A second call can only shorten the timeout.
@@ -49,12 +55,15 @@ class Server : core::NonMovable {
   config::Settings settings_;
   core::Log& log_;
   LogFile* access_log_;
+  std::shared_ptr<stores::Keyring> keyring_;
   std::unique_ptr<stores::Store> store_;
+  UpstreamStatuses upstream_statuses_;
   Budgets budgets_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<net::ThreadPool> thread_pool_;
   std::optional<receipts::Databases> receipt_databases_;
   std::optional<net::Listener> listener_;
+  bool in_grace_ = false;
   std::size_t workers_draining_ = 0;
   core::Task on_drained_;
   core::Timer drain_timeout_;

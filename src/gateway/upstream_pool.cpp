@@ -29,11 +29,18 @@ UpstreamConnection::UpstreamConnection(net::Stream connection, core::Loop& loop,
   });
 }
 
-UpstreamPool::UpstreamPool(net::EventLoop& loop, const config::Settings& settings)
+std::string UpstreamConnection::why_unusable() const {
+  if (stream.failed()) return stream.failure();
+  if (stream.ended()) return "the upstream closed the connection";
+  return timed_out ? "no connection within timeouts.connect" : "";
+}
+
+UpstreamPool::UpstreamPool(net::EventLoop& loop, net::Dialer dialer, std::string ip, const config::Limits& limits)
     : loop_{loop},
       // `limits.headers` is for requests. Lowering it must not turn the upstream's replies into unknown results.
-      head_limit_{std::max(settings.limits.headers, config::Limits{}.headers)},
-      dialer_{loop, settings.upstream.address, settings.upstream.tls},
+      head_limit_{std::max(limits.headers, config::Limits{}.headers)},
+      dialer_{std::move(dialer)},
+      ip_{std::move(ip)},
       sweep_{loop, [this] { close_stale(); }} {}
 
 std::unique_ptr<UpstreamConnection> UpstreamPool::take(core::Task on_change) {
@@ -49,7 +56,7 @@ std::unique_ptr<UpstreamConnection> UpstreamPool::take(core::Task on_change) {
 }
 
 std::unique_ptr<UpstreamConnection> UpstreamPool::open(core::Task on_change) {
-  auto connection = std::make_unique<UpstreamConnection>(dialer_.dial(), loop_, head_limit_);
+  auto connection = std::make_unique<UpstreamConnection>(dialer_.dial(ip_), loop_, head_limit_);
   connection->on_change = std::move(on_change);
   return connection;
 }

@@ -15,6 +15,9 @@ namespace onceguard::gateway {
 struct UpstreamConnection : core::NonMovable {
   UpstreamConnection(net::Stream connection, core::Loop& loop, std::size_t head_limit);
 
+  // Before a request is sent on it. Empty while it is connected, or may yet be.
+  [[nodiscard]] std::string why_unusable() const;
+
   net::Stream stream;
   MessageReader reader;
   IdleTimer idle_timer;
@@ -23,11 +26,12 @@ struct UpstreamConnection : core::NonMovable {
   core::Task on_change;
 };
 
-// One loop's idle connections. None is used again after a second: the longer one idles, the likelier it is that the
-// upstream closes it just as a request goes out, and such a request cannot be sent again.
+// One loop's idle connections to one address. None is used again after a second: the longer one idles, the likelier it
+// is that the upstream closes it just as a request goes out, and such a request cannot be sent again.
 class UpstreamPool : core::NonMovable {
  public:
-  UpstreamPool(net::EventLoop& loop, const config::Settings& settings);
+  // An empty `ip` stands for whatever addresses the dialer finds.
+  UpstreamPool(net::EventLoop& loop, net::Dialer dialer, std::string ip, const config::Limits& limits);
 
   // A new one is still connecting.
   std::unique_ptr<UpstreamConnection> take(core::Task on_change);
@@ -44,6 +48,7 @@ class UpstreamPool : core::NonMovable {
   net::EventLoop& loop_;
   std::size_t head_limit_;
   net::Dialer dialer_;
+  std::string ip_;
   std::deque<std::unique_ptr<UpstreamConnection>> idle_;  // the freshest last
   std::list<std::unique_ptr<UpstreamConnection>> closing_;
   core::Timer sweep_;

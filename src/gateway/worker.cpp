@@ -12,16 +12,16 @@ Worker::Worker(const SharedContext& shared, stores::Store& store, bool maintains
       receipt_maintenance_{maintains_receipts ? std::make_unique<receipts::Maintenance>(engine_, recorder_.session(),
                                                                                         shared.receipt_databases)
                                               : nullptr},
-      upstreams_{loop_, shared.settings},
+      balancer_{{loop_, shared.settings, recorder_, shared.upstream_statuses}},
       replay_budget_{shared.budgets.buffered},
       access_log_{shared.access_log_file != nullptr ? std::make_optional<AccessLog>(*shared.access_log_file, loop_)
                                                     : std::nullopt},
       // A copy of the rules for each loop, so that threads share no reference count.
       context_{{shared.settings, recorder_, shared.budgets, shared.thread_pool, shared.receipt_databases,
-                shared.access_log_file},
+                shared.upstream_statuses, shared.access_log_file},
                loop_,
                engine_,
-               upstreams_,
+               balancer_,
                replay_budget_,
                recorder_.upstream_latency(),
                access_log_,
@@ -46,9 +46,14 @@ void Worker::adopt(net::Stream stream, std::string_view peer_ip) {
   place->emplace(context_, std::move(stream), peer_ip, remove).advance();
 }
 
-void Worker::use(const http::Rules& rules) {
-  loop_.post([this, own = std::make_shared<http::Rules>(rules)] {
-    context_.rules = own;
+void Worker::begin_grace() {
+  loop_.post([this] { context_.in_grace = true; });
+}
+
+void Worker::use(const config::Settings& next) {
+  loop_.post([this, rules = std::make_shared<http::Rules>(next.rules), upstreams = next.upstreams] {
+    context_.rules = rules;
+    balancer_.use(upstreams);
     maintain_receipts();
   });
 }

@@ -26,9 +26,11 @@ class Worker : core::NonMovable {
 
   // Any thread may call the rest.
   // Requests that have begun keep the rules that they began with.
-  void use(const http::Rules& rules);
+  void use(const config::Settings& next);
   // Calls `take` from its own thread.
   void report(std::function<void(Stats)> take);
+  // Ends each connection after its next reply, so that its client moves to another gateway.
+  void begin_grace();
   // Takes no new requests, and calls `done` from its own thread once all work has finished and is settled.
   void drain(core::Task done);
   // Ends the thread, and leaves whatever was running as if the process had died.
@@ -42,7 +44,7 @@ class Worker : core::NonMovable {
   StatsRecorder recorder_;
   runtime::Engine engine_;
   std::unique_ptr<receipts::Maintenance> receipt_maintenance_;
-  UpstreamPool upstreams_;
+  Balancer balancer_;
   ReplayBudget replay_budget_;
   std::optional<AccessLog> access_log_;
   LoopContext context_;

@@ -9,7 +9,7 @@
 #include "core/units.h"
 #include "http/body/body.h"
 #include "http/ip.h"
-#include "http/jwt.h"
+#include "http/jwt/verifier.h"
 #include "http/part.h"
 #include "http/pattern.h"
 #include "http/release_rule.h"

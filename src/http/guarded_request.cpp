@@ -102,7 +102,8 @@ void GuardedRequest::refuse(std::size_t index, const runtime::Refusal& refusal) 
                        .guard = &guard,
                        .key = key,
                        .retry_after = refusal.retry_after,
-                       .cause = is_replay ? "the stored reply is not an HTTP reply of a known format" : refusal.cause});
+                       .cause = is_replay ? "the stored reply is encrypted, or is not an HTTP reply of a known format"
+                                          : refusal.cause});
     return;
   }
   answer_->headers.add("Idempotent-Replayed", "true");

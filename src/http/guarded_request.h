@@ -32,6 +32,9 @@ class GuardedRequest : core::NonMovable {
   // the body have `enforce: false`. Those are then skipped.
   void refuse_body(Outcome outcome);
 
+  // True while it is worth delaying identify(), because the key of its bearer token is being fetched.
+  [[nodiscard]] bool awaits_signing_key() const { return http::awaits_signing_key(request_, matches_); }
+
   // Works out the keys. Any thread may call this.
   void identify();
   [[nodiscard]] bool has_keys() const { return !keys_.claims.empty(); }

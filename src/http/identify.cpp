@@ -82,8 +82,8 @@ core::Digest legacy_fingerprint_of(const Guard& guard, std::vector<std::string> 
 
 Outcome outcome_of(const PartValue& fault) {
   if (fault.status == Status::missing) return Outcome::key_missing;
-  if (fault.status == Status::unverified || fault.status == Status::token_expired) return Outcome::unauthorized;
-  return Outcome::key_invalid;
+  if (fault.status == Status::unverified || fault.status == Status::token_refused) return Outcome::unauthorized;
+  return fault.status == Status::keys_unavailable ? Outcome::overloaded : Outcome::key_invalid;
 }
 
 bool skips_guard(Status status) { return status == Status::missing || status == Status::unverified; }
@@ -119,6 +119,7 @@ class KeyBuilder {
     refuse({.outcome = outcome_of(*fault),
             .guard = &guard,
             .detail = fault->text,
+            .retry_after = std::chrono::seconds{fault->status == Status::keys_unavailable ? 1 : 0},
             .label = read_label(guard.label, reader)});
   }
 
@@ -235,6 +236,15 @@ void mark_skipped(const Request& request, GuardMatches& matches, core::WallTime 
     }
     match.skipped = skips_guard(status);
   }
+}
+
+bool awaits_signing_key(const Request& request, const GuardMatches& matches) {
+  const auto needs_token = [](const Match& match) {
+    return match.guard->policy.enforce && match.guard->uses(Source::jwt);
+  };
+  const auto& verifier = matches.rules->jwt;
+  return verifier && verifier->has_rotating_keys() && std::ranges::any_of(matches.guards, needs_token) &&
+         verifier->awaits_key_for(find_bearer_token(request).text);
 }
 
 RequestKeys identify(const Request& request, const GuardMatches& matches, core::WallTime now) {

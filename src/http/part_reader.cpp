@@ -96,23 +96,32 @@ PartValue PartReader::read_header(const Alternative& alternative) const {
   return value_of(alternative, std::move(found));
 }
 
-PartValue PartReader::read_claim(const Alternative& alternative) const {
+FieldValue find_bearer_token(const Request& request) {
   constexpr std::string_view scheme = "Bearer ";
   FieldValue token;
-  for (const Header& header : request_.headers) {
+  for (const Header& header : request.headers) {
     if (header.is("Authorization") && core::starts_ignoring_case(header.value, scheme)) {
       token.add(core::trim(header.value.substr(scheme.size())));
     }
   }
-  if (!token.occurs || token.conflicts) return value_of(alternative, std::move(token));
-  const auto claims = rules_.jwt->verified_claims(token.text);
-  if (!claims) {
-    return {.status = Status::unverified, .text = "The bearer token is not a JWT with a signature that verifies."};
+  return token;
+}
+
+PartValue PartReader::read_claim(const Alternative& alternative) const {
+  FieldValue bearer = find_bearer_token(request_);
+  if (!bearer.occurs || bearer.conflicts) return value_of(alternative, std::move(bearer));
+
+  const VerifiedToken token = rules_.jwt->verify(bearer.text);
+  switch (token.status) {
+    case VerifiedToken::Status::unverified: return {Status::unverified, std::string{token.fault}};
+    case VerifiedToken::Status::unknown_key: return {Status::token_refused, std::string{token.fault}};
+    case VerifiedToken::Status::keys_unavailable: return {Status::keys_unavailable, std::string{token.fault}};
+    case VerifiedToken::Status::verified: break;
   }
-  if (const std::string_view fault = time_fault_of(*claims, now_, rules_.jwt_leeway); !fault.empty()) {
-    return {.status = Status::token_expired, .text = fmt::format("The bearer token {}.", fault)};
+  if (const std::string_view fault = time_fault_of(token.claims, now_, rules_.jwt_leeway); !fault.empty()) {
+    return {Status::token_refused, fmt::format("The bearer token {}.", fault)};
   }
-  return value_of(alternative, find_in_json(*claims, {alternative.name}));
+  return value_of(alternative, find_in_json(token.claims, {alternative.name}));
 }
 
 FieldValue PartReader::find_cookie(std::string_view name) const {

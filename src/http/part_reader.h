@@ -12,10 +12,12 @@ struct PartValue {
   enum class Status : std::uint8_t {
     present,
     missing,
-    unverified,     // missing, because the bearer token does not verify
-    unreadable,     // missing, though the body may hold it
-    invalid,        // it has no single value
-    token_expired,  // the bearer token verifies, but is outside its time
+    unverified,  // missing, because the bearer token does not verify
+    unreadable,  // missing, though the body may hold it
+    invalid,     // it has no single value
+    // The same caller's next try may verify, so these must neither skip a guard nor fall back to another alternative.
+    token_refused,     // the bearer token is outside its time, or its key is not known
+    keys_unavailable,  // the bearer token cannot be verified just now
   };
 
   // Whether the next alternative is tried, and a fingerprint takes the part as empty.
@@ -30,6 +32,9 @@ struct PartValue {
 
 // A fingerprint counts the `;parameters` of a path's segments, and a key does not.
 enum class PathParameters : std::uint8_t { ignored, counted };
+
+// From `Authorization: Bearer`.
+FieldValue find_bearer_token(const Request& request);
 
 // Reads parts from a request as one guard sees it.
 class PartReader {

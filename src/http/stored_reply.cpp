@@ -1,6 +1,7 @@
 #include "http/stored_reply.h"
 
 #include "core/bytes.h"
+#include "core/operation.h"
 
 namespace onceguard::http {
 namespace {
@@ -49,8 +50,10 @@ std::string encode_reply(unsigned status, const Headers& headers, std::string_vi
 }
 
 std::optional<unsigned> stored_status(std::string_view start) {
-  if (!start.starts_with(format) && !start.starts_with(format_with_cookies)) return std::nullopt;
-  return static_cast<unsigned>(core::from_big_endian(start.substr(format.size(), status_size)));
+  const bool has_status =
+      start.starts_with(format) || start.starts_with(format_with_cookies) || start.starts_with(core::encrypted_format);
+  const auto status = has_status ? core::from_big_endian(start.substr(format.size(), status_size)) : 0;
+  return status != 0 ? std::optional{static_cast<unsigned>(status)} : std::nullopt;
 }
 
 std::optional<Reply> decode_reply(core::SharedBytes bytes, Cookies cookies) {

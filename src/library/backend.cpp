@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <csignal>
 #include <future>
 
+#include "library/signals_blocked.h"
 #include "receipts/databases.h"
 #include "receipts/maintenance.h"
+#include "stores/encryption/encrypted_store.h"
 
 namespace onceguard::detail {
 namespace {
@@ -29,26 +30,12 @@ class ObserverLog final : public core::Log {
   Observer observer_;
 };
 
-// Signals belong to the host program. Threads that start while this object lives block them all.
-class SignalsBlocked : core::NonMovable {
- public:
-  SignalsBlocked() {
-    sigset_t all{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
 }  // namespace
 
 struct Backend::Shared {
-  Shared(const stores::StoreUrl& url, Observer observer)
+  Shared(const stores::StoreUrl& url, Observer observer, const stores::EncryptionKeys& keys)
       : log{std::move(observer)},
-        store{stores::make_store(url)},
+        store{stores::with_encryption(stores::make_store(url), std::make_shared<stores::Keyring>(keys))},
         engine{loop, store->open_session(loop, log), log, runtime::random_owner(), &receipt_databases},
         receipt_maintenance{engine, session(), receipt_databases},
         direct_access{store->open_direct_access(loop)},
@@ -90,8 +77,9 @@ struct Backend::Shared {
   core::Timer shutdown_timer;
 };
 
-Backend::Backend(const stores::StoreUrl& url, Observer observer)
-    : shared_{std::make_shared<Shared>(url, std::move(observer))},
+Backend::Backend(const stores::StoreUrl& url, Observer observer, const stores::EncryptionKeys& keys)
+    : encrypts_{!keys.empty()},
+      shared_{std::make_shared<Shared>(url, std::move(observer), keys)},
       watchdog_thread_{[shared = shared_] { shared->watchdog.run(); }} {
   try {
     loop_thread_ = std::thread{[shared = shared_] { shared->loop.run_logging_errors(shared->log); }};
@@ -169,10 +157,14 @@ void Backend::run_counted(std::atomic<std::size_t>* count, AsyncTask task, Done 
 
 namespace onceguard {
 
-Store open_store(std::string_view url, detail::Observer observer) {
-  const detail::SignalsBlocked blocked;
+Store open_store(std::string_view url, detail::Observer observer) { return open_store(url, std::move(observer), {}); }
+
+Store open_store(std::string_view url, detail::Observer observer, const StoreSettings& settings) {
+  const library::SignalsBlocked blocked;
   try {
-    return std::make_shared<detail::Backend>(stores::parse_store_url(url), std::move(observer));
+    stores::EncryptionKeys keys;
+    std::ranges::transform(settings.encryption_keys, std::back_inserter(keys), stores::parse_encryption_key);
+    return std::make_shared<detail::Backend>(stores::parse_store_url(url), std::move(observer), keys);
   } catch (const core::BadValue& error) {
     throw std::invalid_argument{fmt::format("store: {}", error.what())};
   }

@@ -7,6 +7,7 @@
 
 #include "library/renewal_handover.h"
 #include "onceguard/guard.h"
+#include "stores/encryption/keyring.h"
 #include "stores/store.h"
 
 namespace onceguard::detail {
@@ -19,10 +20,11 @@ class Backend : core::NonMovable {
   // Runs on the loop, and calls its argument when it is over.
   using AsyncTask = std::function<void(core::Task over)>;
 
-  Backend(const stores::StoreUrl& url, Observer observer);
+  Backend(const stores::StoreUrl& url, Observer observer, const stores::EncryptionKeys& keys);
   // It may run on either of its own threads, which then finish by themselves.
   ~Backend();
 
+  [[nodiscard]] bool encrypts() const { return encrypts_; }
   core::Log& log();
   // Use it on the loop only.
   runtime::Engine& engine();
@@ -49,6 +51,7 @@ class Backend : core::NonMovable {
   void run_counted(std::atomic<std::size_t>* count, AsyncTask task, Done done);
   [[nodiscard]] bool on_own_thread() const;
 
+  bool encrypts_;
   std::shared_ptr<Shared> shared_;  // with the threads, which may outlive this
   std::thread watchdog_thread_;
   std::thread loop_thread_;

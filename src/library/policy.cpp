@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "config/load.h"
+#include "jwks/fetcher.h"
 #include "library/backend.h"
 #include "library/guard_data.h"
 #include "library/http_policy.h"
+#include "library/signals_blocked.h"
 
 // A policy that is written in C++ becomes a YAML tree, so that one reader checks both spellings.
 namespace onceguard {
@@ -74,10 +76,16 @@ YAML::Node tree_of(const PolicySettings& settings) {
   set(tree, "secret", settings.secret);
   set(tree, "trusted_proxies", settings.trusted_proxies);
   set(tree, "cors_origins", settings.cors_origins);
-  if (!settings.jwt_secret.empty()) tree["jwt"]["secret"] = literally(settings.jwt_secret);
-  if (!settings.jwt_public_key.empty()) tree["jwt"]["public_key"] = literally(settings.jwt_public_key);
-  if (!settings.jwt_secret.empty() || !settings.jwt_public_key.empty())
-    tree["jwt"]["leeway"] = std::to_string(settings.jwt_leeway.count()) + "ms";
+  YAML::Node jwt{YAML::NodeType::Map};
+  set(jwt, "secret", settings.jwt_secret);
+  set(jwt, "public_key", settings.jwt_public_key);
+  set(jwt, "jwks_url", settings.jwt_jwks_url);
+  set(jwt, "issuer", settings.jwt_issuer);
+  set(jwt, "audience", settings.jwt_audience);
+  if (jwt.size() > 0) {
+    jwt["leeway"] = std::to_string(settings.jwt_leeway.count()) + "ms";
+    tree["jwt"] = jwt;
+  }
   tree["limits"]["body"] = settings.body_limit;
   tree["limits"]["reply"] = std::max<std::size_t>(reply_limit_of(settings), 1);
   return tree;
@@ -98,6 +106,14 @@ config::Policy read(const PolicySettings& settings) {
 }
 
 std::shared_ptr<const detail::HttpPolicy> shared(Store store, config::Policy policy) {
+  if (policy.wants_encryption && !library::checked(store)->encrypts()) {
+    throw std::invalid_argument{
+        "encryption_keys: the store would keep replies in clear; give open_store the same keys"};
+  }
+  if (policy.jwks) {
+    const library::SignalsBlocked blocked;
+    policy.jwks->start(library::checked(store)->log());
+  }
   for (const http::Guard& guard : policy.rules.guards)
     library::checked(store)->maintain_receipts(guard.name, guard.policy);
   return std::make_shared<detail::HttpPolicy>(

@@ -16,10 +16,10 @@ class Stream::Channel : public std::enable_shared_from_this<Channel> {
  public:
   explicit Channel(Socket socket) : socket_{std::move(socket)} {}
 
-  // For a socket that is already connected.
-  void start();
+  // For a socket that a listener has accepted. `tls` may be null.
+  void accept(TlsConfig tls);
   // Call before connect().
-  void use_tls(TlsTrust trust, const std::string& host);
+  void use_tls(TlsConfig config, const std::string& host);
   // Tries each endpoint in turn, starting at index `*first`. If it is closed before it connects, it increments
   // `*first`.
   void connect(std::vector<Tcp::endpoint> endpoints, std::shared_ptr<std::size_t> first);
@@ -31,8 +31,10 @@ class Stream::Channel : public std::enable_shared_from_this<Channel> {
   static constexpr std::size_t small_read = 4 * core::kib;
   using LargeBuffer = std::array<char, window>;
 
+  void start();
   void on_connect_error(const ErrorCode& error);
   void on_connected();
+  void shake_hands();
   void start_io();
   void close();
   void notify();

@@ -30,6 +30,8 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
     accept();
   }
 
+  void use_tls(TlsConfig tls) { tls_ = std::move(tls); }
+
   // Not async_accept(), whose pending operation owns a socket of another loop, and may outlive that loop.
   void accept() {
     socket_.async_wait(Socket::wait_read, [self = shared_from_this()](const ErrorCode&) { self->on_readable(); });
@@ -56,12 +58,12 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
     }
     ++turn_;
     const int descriptor = socket.native_handle();
-    boost::asio::post(target.loop->asio().context,
-                      [take = target.take, socket = std::move(socket), peer = peer_.address().to_string()]() mutable {
-                        auto channel = std::make_shared<Stream::Channel>(std::move(socket));
-                        channel->start();
-                        take(Stream{std::move(channel)}, peer);
-                      });
+    boost::asio::post(target.loop->asio().context, [take = target.take, tls = tls_, socket = std::move(socket),
+                                                    peer = peer_.address().to_string()]() mutable {
+      auto channel = std::make_shared<Stream::Channel>(std::move(socket));
+      channel->accept(std::move(tls));
+      take(Stream{std::move(channel)}, peer);
+    });
     accept_if_room_after(descriptor);
   }
 
@@ -94,6 +96,7 @@ class Listener::Acceptor : public std::enable_shared_from_this<Acceptor> {
 
   boost::asio::basic_socket_acceptor<Tcp, Executor> socket_;
   std::vector<Target> targets_;
+  TlsConfig tls_;
   core::Log& log_;
   core::Timer pause_;
   Tcp::endpoint peer_;
@@ -108,6 +111,8 @@ Listener::Listener(EventLoop& loop, const core::Address& address, core::Log& log
     throw std::runtime_error{fmt::format("cannot listen on {}: {}", to_string(address), error.code().message())};
   }
 }
+
+void Listener::use_tls(TlsConfig tls) { acceptor_->use_tls(std::move(tls)); }
 
 void Listener::start(std::vector<Target> targets) { acceptor_->start(std::move(targets)); }
 

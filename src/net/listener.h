@@ -8,6 +8,7 @@
 #include "core/address.h"
 #include "core/log.h"
 #include "net/stream.h"
+#include "net/tls.h"
 
 namespace onceguard::net {
 
@@ -22,6 +23,9 @@ class Listener : core::NonMovable {
   // Throws std::runtime_error, with one line for the user, if it cannot listen.
   Listener(EventLoop& loop, const core::Address& address, core::Log& log);
   ~Listener();
+
+  // For the connections that are accepted from now on.
+  void use_tls(TlsConfig tls);
 
   // Starts accepting.
   void start(std::vector<Target> targets);

@@ -27,6 +27,15 @@ void Stream::Channel::start() {
   read();
 }
 
+void Stream::Channel::accept(TlsConfig tls) {
+  if (!tls) {
+    start();
+    return;
+  }
+  tls_ = std::make_unique<TlsSession>(socket_, std::move(tls));
+  shake_hands();
+}
+
 void Stream::Channel::connect(std::vector<Tcp::endpoint> endpoints, std::shared_ptr<std::size_t> first) {
   if (closed_) return;
   std::ranges::rotate(endpoints, endpoints.begin() + static_cast<std::ptrdiff_t>(*first % endpoints.size()));
@@ -49,16 +58,18 @@ void Stream::Channel::on_connect_error(const ErrorCode& error) {
   fail(no_socket ? "no socket could be opened; the limit of file descriptors may be too low" : error.message());
 }
 
-void Stream::Channel::use_tls(TlsTrust trust, const std::string& host) {
-  tls_ = std::make_unique<TlsSession>(socket_, std::move(trust), host);
+void Stream::Channel::use_tls(TlsConfig config, const std::string& host) {
+  tls_ = std::make_unique<TlsSession>(socket_, std::move(config), host);
 }
 
 void Stream::Channel::on_connected() {
   fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);  // the library's host may start other programs
-  if (!tls_) {
-    start_io();
-    return;
-  }
+  tls_ ? shake_hands() : start_io();
+}
+
+void Stream::Channel::shake_hands() {
+  ErrorCode ignored;
+  std::ignore = socket_.set_option(Tcp::no_delay{true}, ignored);
   tls_->handshake([self = shared_from_this()](std::string failure) {
     if (failure.empty()) {
       self->start_io();
@@ -199,7 +210,12 @@ void Stream::read_ahead(std::size_t limit) {
   channel_->read();
 }
 
+void Stream::send_close_notify() {
+  if (channel_->tls_ && connected() && !failed()) channel_->tls_->send_close_notify();
+}
+
 void Stream::finish_sending() {
+  send_close_notify();
   ErrorCode ignored;  // the peer may have gone already
   std::ignore = channel_->socket_.shutdown(Socket::shutdown_send, ignored);
 }

@@ -53,6 +53,8 @@ class Stream {
   [[nodiscard]] std::size_t unsent() const;
   // Tells the peer that nothing follows. Only when unsent() is zero.
   void finish_sending();
+  // The same for TLS alone, before a close. Without it, the peer has to suspect that the last message was cut short.
+  void send_close_notify();
   // Makes closing a reset, which the peer cannot take for the end of a message.
   void reset_on_close();
   // Turns on TCP keep-alive, for a connection that may be idle for any time.

@@ -1,86 +1,92 @@
+#include "net/tls.h"
+
 #include <fmt/format.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
 
-#include <algorithm>
-#include <array>
-#include <boost/asio/ssl/context.hpp>
-#include <boost/asio/ssl/error.hpp>
-#include <boost/asio/ssl/stream.hpp>
+#include <cerrno>
+#include <system_error>
 
+#include "core/openssl.h"
 #include "core/units.h"
-#include "net/tls_session.h"
+#include "net/tls_context.h"
 
 namespace onceguard::net {
+namespace {
 
-namespace ssl = boost::asio::ssl;
+TlsConfig tls_client() {
+  auto context = std::make_shared<TlsContext>(TlsContext::tls_client);
+  context->set_verify_mode(boost::asio::ssl::verify_peer);
+  // An intermediate authority that is trusted by name needs no root above it.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context->native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
+  return context;
+}
 
-struct TlsContext : ssl::context {
-  TlsContext() : ssl::context{tls_client} {
-    set_options(no_sslv3 | no_tlsv1 | no_tlsv1_1);
-    set_verify_mode(ssl::verify_peer);
-    // An intermediate authority that is trusted by name needs no root above it.
-    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
-  }
-};
+// OpenSSL keeps its errors for each thread, where they would confuse the next TLS call.
+[[noreturn]] void refuse(const std::filesystem::path& file, std::string_view fault) {
+  ERR_clear_error();
+  throw core::BadValue{fmt::format("{} {}", file.string(), fault)};
+}
 
-TlsTrust trust_system() {
-  auto context = std::make_shared<TlsContext>();
+core::Owned<BIO, BIO_free> open(const std::filesystem::path& file) {
+  // A key or a certificate that is given in place of its file's name must not be repeated in a message.
+  if (file.native().find("-----BEGIN") != std::string::npos) throw core::BadValue{"takes a file's name, not its text"};
+  std::error_code error;
+  const auto size = std::filesystem::file_size(file, error);
+  if (error) refuse(file, "cannot be read: " + error.message());
+  if (size > core::mib) refuse(file, "is over 1MiB, so it is no certificate or key");
+  core::Owned<BIO, BIO_free> input{BIO_new_file(file.c_str(), "rb")};
+  if (!input) refuse(file, "cannot be read: " + std::generic_category().message(errno));
+  return input;
+}
+
+}  // namespace
+
+TlsConfig trust_system() {
+  TlsConfig context = tls_client();
   context->set_default_verify_paths();
   return context;
 }
 
-TlsTrust trust_only(const std::filesystem::path& ca_file) {
-  auto context = std::make_shared<TlsContext>();
-  ErrorCode error;
-  std::ignore = context->load_verify_file(ca_file, error);
-  ERR_clear_error();
-  if (error)
-    throw core::BadValue{
-        fmt::format("{} is not a readable file of certificates; name one in PEM form", ca_file.string())};
+TlsConfig trust_only(const std::filesystem::path& ca_file) {
+  TlsConfig context = tls_client();
+  if (SSL_CTX_load_verify_file(context->native_handle(), ca_file.c_str()) != 1) {
+    refuse(ca_file, "is not a readable file of certificates; name one in PEM form");
+  }
   return context;
 }
 
-struct TlsSession::Layer : ssl::stream<Socket&> {
-  using stream::stream;
-};
+void expect_name(TlsContext& client, std::string name) { client.expected_name = std::move(name); }
 
-TlsSession::TlsSession(Socket& socket, TlsTrust trust, const std::string& host)
-    : trust_{std::move(trust)}, layer_{std::make_unique<Layer>(socket, *trust_)} {
-  SSL* const session = layer_->native_handle();
-  ErrorCode is_name;
-  boost::asio::ip::make_address(host, is_name);
-  // This takes an address as well as a name.
-  if (SSL_set1_host(session, host.c_str()) != 1) throw std::runtime_error{"OpenSSL cannot check a host's name"};
-  if (is_name) SSL_set_tlsext_host_name(session, host.c_str());
+TlsConfig tls_server() {
+  auto context = std::make_shared<TlsContext>(TlsContext::tls_server);
+  SSL_CTX_set_options(context->native_handle(), SSL_OP_NO_RENEGOTIATION);
+  // For TLS 1.2: only those with forward secrecy and authenticated encryption, as all of TLS 1.3's are.
+  SSL_CTX_set_cipher_list(context->native_handle(), "ECDHE+AESGCM:ECDHE+CHACHA20");
+  return context;
 }
 
-TlsSession::~TlsSession() = default;
-
-void TlsSession::handshake(std::function<void(std::string)> done) {
-  layer_->async_handshake(ssl::stream_base::client, [this, done = std::move(done)](const ErrorCode& error) {
-    const long verdict = SSL_get_verify_result(layer_->native_handle());
-    const std::string why = verdict == X509_V_OK ? error.message() : X509_verify_cert_error_string(verdict);
-    done(error ? "TLS: " + why : "");
-  });
+void use_certificate(TlsContext& context, const std::filesystem::path& file) {
+  if (!core::Owned<X509, X509_free>{PEM_read_bio_X509(open(file).get(), nullptr, core::no_password, nullptr)}) {
+    refuse(file, "holds no certificate in PEM form; name a file that has BEGIN CERTIFICATE in it");
+  }
+  if (SSL_CTX_use_certificate_chain_file(context.native_handle(), file.c_str()) != 1) {
+    const char* const reason = ERR_reason_error_string(ERR_peek_last_error());
+    refuse(file,
+           fmt::format("has a certificate that cannot be used: {}", reason != nullptr ? reason : "it is damaged"));
+  }
 }
 
-// In TLS 1.3 the client finishes its handshake first. The server's refusal then comes as an alert, in place of data.
-bool TlsSession::is_handshake_refusal(const ErrorCode& first_read) const {
-  constexpr std::array alerts{SSL_AD_CERTIFICATE_REQUIRED, SSL_AD_HANDSHAKE_FAILURE,      SSL_AD_BAD_CERTIFICATE,
-                              SSL_AD_UNKNOWN_CA,           SSL_AD_CERTIFICATE_UNKNOWN,    SSL_AD_CERTIFICATE_EXPIRED,
-                              SSL_AD_CERTIFICATE_REVOKED,  SSL_AD_UNSUPPORTED_CERTIFICATE};
-  if (first_read.category() != boost::asio::error::get_ssl_category()) return false;
-  const int alert = ERR_GET_REASON(static_cast<unsigned long>(first_read.value())) - SSL_AD_REASON_OFFSET;
-  return SSL_version(layer_->native_handle()) >= TLS1_3_VERSION && std::ranges::find(alerts, alert) != alerts.end();
-}
-
-void TlsSession::read_some(boost::asio::mutable_buffer buffer, Handler handler) {
-  layer_->async_read_some(buffer, [handler = std::move(handler)](const ErrorCode& error, std::size_t size) {
-    handler(error == ssl::error::stream_truncated ? abrupt_end : error, size);
-  });
-}
-
-void TlsSession::write_some(boost::asio::const_buffer buffer, Handler handler) {
-  layer_->async_write_some(buffer, std::move(handler));
+void use_key(TlsContext& context, const std::filesystem::path& file) {
+  const core::Owned<EVP_PKEY, EVP_PKEY_free> key{
+      PEM_read_bio_PrivateKey(open(file).get(), nullptr, core::no_password, nullptr)};
+  if (!key) refuse(file, "holds no private key in PEM form, or one with a password; convert it with `openssl pkey`");
+  const X509* const certificate = SSL_CTX_get0_certificate(context.native_handle());
+  if (certificate == nullptr) return;  // that error has been reported
+  if (X509_check_private_key(certificate, key.get()) != 1 ||
+      SSL_CTX_use_PrivateKey(context.native_handle(), key.get()) != 1) {
+    refuse(file, "does not match the certificate; name the key of the first certificate in that file");
+  }
 }
 
 }  // namespace onceguard::net

@@ -53,26 +53,44 @@ std::uint64_t parse_replicas(std::string_view text) {
   return *count;
 }
 
+void parse_tls_options(const UrlOptions& options, const Path& folder, net::TlsConfig& tls) {
+  const auto read = [&](const std::string& name, const std::function<void(std::string_view)>& use) {
+    const auto option = options.find(name);
+    if (option == options.end()) return;
+    if (!tls)
+      throw BadValue{fmt::format("the option '{}' has a meaning only with TLS; write rediss in place of redis", name)};
+    parse_option(name, option->second, use);
+  };
+  read("ca", [&](std::string_view file) { tls = net::trust_only(folder / file); });
+  read("cert", [&](std::string_view file) { net::use_certificate(*tls, folder / file); });
+  read("key", [&](std::string_view file) { net::use_key(*tls, folder / file); });
+  read("tls_name", [&](std::string_view name) { net::expect_name(*tls, core::parse_address(name, redis_port).host); });
+  if (options.contains("cert") != options.contains("key")) {
+    throw BadValue{"the options 'cert' and 'key' go together; add the other, which may name the same file"};
+  }
+}
+
 void parse_redis_options(std::string_view query, const Path& folder, RedisUrl& url) {
-  for (const auto& [name, value] : parse_url_options(query)) {
+  const UrlOptions options = parse_url_options(query);
+  for (const auto& [name, value] : options) {
     if (name == "prefix") {
       url.prefix = value;
     } else if (name == "timeout") {
       url.timeout = parse_option(name, value, core::parse_positive_duration);
     } else if (name == "replicas") {
       url.replicas = parse_option(name, value, parse_replicas);
-    } else if (name == "ca") {
-      if (!url.tls) throw BadValue{"the option 'ca' has a meaning only with TLS; write rediss in place of redis"};
-      url.tls = parse_option(name, value, [&](std::string_view file) { return net::trust_only(folder / file); });
-    } else if (name == "sentinel_password") {
-      if (url.form != Form::sentinel) throw BadValue{"the option 'sentinel_password' needs redis+sentinel; remove it"};
-      url.sentinel_password = value;
-    } else {
+    } else if (name == "sentinel_user" || name == "sentinel_password") {
+      if (url.form != Form::sentinel)
+        throw BadValue{fmt::format("the option '{}' needs redis+sentinel; remove it", name)};
+      (name == "sentinel_user" ? url.sentinel_user : url.sentinel_password) = value;
+    } else if (name != "ca" && name != "cert" && name != "key" && name != "tls_name") {
       throw BadValue{fmt::format(
-          "'{}' is not an option of the Redis store; it has prefix, timeout, replicas, ca and sentinel_password",
+          "'{}' is not an option of the Redis store; it has prefix, timeout, replicas, ca, cert, key, tls_name, "
+          "sentinel_user and sentinel_password",
           name)};
     }
   }
+  parse_tls_options(options, folder, url.tls);
 }
 
 void read_credentials(std::string_view credentials, RedisUrl& url) {

@@ -32,8 +32,9 @@ struct RedisUrl {
   std::uint64_t database = 0;
   std::string user;
   std::string password;
+  std::string sentinel_user;
   std::string sentinel_password;
-  net::TlsTrust tls;
+  net::TlsConfig tls;
   std::string prefix = "onceguard:";
   core::Duration timeout = std::chrono::seconds{1};
   std::uint64_t replicas = 0;

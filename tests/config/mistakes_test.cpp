@@ -80,7 +80,10 @@ TEST(Diagnostics, InTheUpstream) {
                                                             {"http://shop/api", "3: upstream: ", "no path"},
                                                             {"http://me:pw@shop", "3: upstream: ", "or user"},
                                                             {"http://3000", "3: upstream: ", "write HOST:PORT"},
-                                                            {"http://shop:0", "3: upstream: ", "1 to 65535"}});
+                                                            {"http://shop:0", "3: upstream: ", "1 to 65535"},
+                                                            {"[]", "3: upstream: ", "at least one"},
+                                                            {"http://a, http://b", "3: upstream: ", "write a list"},
+                                                            {"[http://a, HTTP://A:80/]", "3: upstream: ", "twice"}});
 }
 
 TEST(Diagnostics, InNames) {
@@ -229,6 +232,19 @@ TEST(Diagnostics, InKeysOriginsRangesAndTokenRoutes) {
                   {{"secret: short", "4: secret: ", "32 characters"},
                    {"admin: {listen: 'a:1', token:SECRET}", "4: admin.token: needs", "a space"},
                    {"jwt: {}", "4: jwt: ", "either"},
+                   {"jwt: {secret: a, jwks_url: 'https://a'}", "4: jwt: ", "either"},
+                   {"jwt: {secret_base64: 'not base64!'}", "4: jwt.secret_base64: ", "under `secret:`"},
+                   {"jwt: {jwks_url: id.test/keys}", "4: jwt.jwks_url: ", "write https://"},
+                   {"jwt: {secret: a, issuer: ''}", "4: jwt.issuer: ", "is empty"},
+                   {"jwt: {secret: a, audience: []}", "4: jwt.audience: ", "at least one"},
+                   {"encryption_keys: c2hvcnQ=", "4: encryption_keys: ", "5 bytes, and not 32"},
+                   {"encryption_keys: " + std::string(64, 'f'), "4: encryption_keys: ", "rand -base64 32"},
+                   {"encryption_keys: 'a passphrase!'", "4: encryption_keys: ", "not base64"},
+                   {"encryption_keys: []", "4: encryption_keys: ", "at least one"},
+                   {"secret: ${file:absent.txt}", "4: secret: ", "absent.txt: cannot be read"},
+                   {"secret: ${file:/dev/zero}", "4: secret: ", "over 1MiB"},
+                   {"secret: '${file:}'", "4: secret: ", "names no file"},
+                   {"upstream_key: a.pem", "4: upstream_key: ", "https://"},
                    {"jwt: {secret: '-----BEGIN PUBLIC KEY-----'}", "4: jwt.secret: ", "jwt.public_key"},
                    {"jwt: {public_key: absent.pem}", "4: jwt.public_key: ", "cannot be read"},
                    {"jwt: {public_key: /dev/null}", "4: jwt.public_key: ", "openssl pkey"},

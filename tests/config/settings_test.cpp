@@ -73,7 +73,8 @@ replies: {default: {status: 418}})");
 
 TEST(Settings, TheUpstreamIsAnOrigin) {
   for (const auto& [url, address] : {std::pair{"http://shop"s, "shop:80"}, {"HTTP://Shop:3000/", "shop:3000"}}) {
-    EXPECT_EQ(to_string(parse_settings("store: memory\nguards: []\nupstream: " + url, "f").upstream.address), address);
+    EXPECT_EQ(to_string(parse_settings("store: memory\nguards: []\nupstream: " + url, "f").upstreams.at(0).address),
+              address);
   }
 }
 

@@ -14,10 +14,9 @@ from pathlib import Path
 import psycopg2
 import pymysql
 
-from processes import ROOT, Process, onceguard
+from processes import TOOLS, Process, onceguard
 from waiting import TIMEOUT, eventually, unused_port
 
-TOOLS = ROOT / "build/tools"  # what ./run has unpacked
 IS_ROOT = os.geteuid() == 0
 NOT_ROOT = {"user": "nobody"} if IS_ROOT else {}  # PostgreSQL and PgBouncer refuse to run as root
 
@@ -33,7 +32,7 @@ def servers_folder(harness):
 
 @functools.cache
 def postgresql_programs():
-    tools = TOOLS / "postgresql-15"
+    (tools,) = TOOLS.glob("postgresql-*")
     if IS_ROOT:  # the checkout may be in root's home
         copy = Path(tempfile.mkdtemp())
         atexit.register(shutil.rmtree, copy)
@@ -42,7 +41,7 @@ def postgresql_programs():
         )
         copy.chmod(0o755)
         tools = copy
-    return tools / "usr/lib/postgresql/15/bin"
+    return next(tools.glob("usr/lib/postgresql/*/bin"))
 
 
 class Database:

@@ -12,6 +12,7 @@ from wire import connect, request
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ONCEGUARD_BUILD", ROOT / "build/asan")).resolve()
 ONCEGUARD = BUILD / "bin/onceguard"
+TOOLS = ROOT / "build/tools"  # what ./run has unpacked
 ADMIN_TOKEN = "token-of-the-operator"
 REDIS_SERVER = os.environ.get("ONCEGUARD_TEST_REDIS", "redis-server")
 
@@ -81,6 +82,14 @@ class Gateway(Process):
     def await_event(self, name, count=1):
         eventually(lambda: len(self.events(name)) >= count)
         return self.events(name)[count - 1]
+
+    def reload(self, **settings):
+        """Returns the errors, if the gateway refuses the file."""
+        reloads, errors = len(self.events("reloaded")), len(self.events("reload_refused"))
+        self.config.write_text(json.dumps(json.loads(self.config.read_text()) | settings))
+        self.signal(signal.SIGHUP)
+        eventually(lambda: self.events("reloaded")[reloads:] or self.events("reload_refused")[errors:])
+        return "".join(line["detail"] for line in self.events("reload_refused")[errors:])
 
     def stop(self):
         """A clean exit shows that no sanitizer found anything, a leak included."""

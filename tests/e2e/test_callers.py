@@ -7,34 +7,19 @@ import time
 
 import jwt
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from harness import guard
+from signing import ALGORITHMS, call_with, new_key, outcome_with, public_pem
 from waiting import eventually
 from wire import reply
 
 SECRET = "0123456789abcdef" * 2
-NEW_KEYS = {
-    "RS256": lambda: rsa.generate_private_key(65537, 2048),
-    "RS512": lambda: rsa.generate_private_key(65537, 2048),
-    "ES256": lambda: ec.generate_private_key(ec.SECP256R1()),
-    "ES384": lambda: ec.generate_private_key(ec.SECP384R1()),
-}
 
 
-def public_pem(key):
-    return key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
-
-
-def outcome_with(gateway, token):
-    return gateway.call(key="k", headers={"Authorization": f"bearer {token}"}).outcome
-
-
-@pytest.mark.parametrize("algorithm", ["HS256", "HS512", *NEW_KEYS])
+@pytest.mark.parametrize("algorithm", ["HS256", "HS512", *ALGORITHMS])
 def test_a_refreshed_bearer_token_is_the_same_caller(harness, algorithm):
-    if algorithm in NEW_KEYS:
-        key, wrong_key = NEW_KEYS[algorithm](), NEW_KEYS[algorithm]()
+    if algorithm in ALGORITHMS:
+        key, wrong_key = new_key(algorithm), new_key(algorithm)
         (harness.folder / "key.pem").write_bytes(public_pem(key).replace(b"\n", b"\r\n"))
         settings = {"public_key": "key.pem"}
     else:
@@ -72,8 +57,33 @@ def test_an_expired_token_never_becomes_another_caller(harness, upstream, settin
     assert outcome_with(gateway, "an-api-key") == unverified
 
 
+def test_a_binary_secret_comes_from_a_file_in_base64(harness):
+    secret = bytes(range(192, 256))
+    (harness.folder / "secret.txt").write_bytes(b"\xef\xbb\xbf" + base64.encodebytes(secret).replace(b"\n", b"\r\n"))
+    gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt={"secret_base64": "${file:secret.txt}"})
+    assert outcome_with(gateway, jwt.encode({"sub": "17"}, secret, "HS384")) == "executed"
+
+
+def test_a_token_for_another_issuer_or_audience_does_not_get_the_stored_reply(harness):
+    settings = {"secret": SECRET, "issuer": "https://id.test", "audience": ["pay", "shop"]}
+    gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt=settings)
+
+    def call(**claims):
+        whole = {"sub": "17", "iss": "https://id.test", "aud": "pay"} | claims
+        return call_with(gateway, jwt.encode({name: it for name, it in whole.items() if it is not None}, SECRET))
+
+    assert [call(aud=it).outcome for it in ["pay", "shop", ["mail", "pay"]]] == ["executed", "replayed", "replayed"]
+    for audience in [None, "", "mail", "PAY", "pay mail", [], ["mail"], [["pay"]]]:
+        assert call(aud=audience).json["detail"] == "The bearer token is for another audience."
+    for issuer in [None, "https://id.test/", "https://id.test.other.test"]:
+        assert call(iss=issuer).verdict == (401, "unauthorized")
+
+    gateway.reload(jwt=settings | {"audience": "shop"})
+    assert call().outcome == "unauthorized"
+
+
 def test_every_key_of_a_pem_file_verifies(harness):
-    keys = [(NEW_KEYS[algorithm](), algorithm) for algorithm in ["RS256", "ES256", "RS256"]]
+    keys = [(new_key(algorithm), algorithm) for algorithm in ["RS256", "ES256", "RS256"]]
     (harness.folder / "keys.pem").write_bytes(b"# next\n".join(public_pem(key) for key, _ in keys))
     gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt={"public_key": "keys.pem"})
     outcomes = [outcome_with(gateway, jwt.encode({"sub": "17"}, *key)) for key in keys]
@@ -81,13 +91,13 @@ def test_every_key_of_a_pem_file_verifies(harness):
 
 
 def test_a_bearer_token_does_not_choose_its_own_algorithm(harness):
-    pem = public_pem(NEW_KEYS["RS256"]())
+    pem = public_pem(new_key("RS256"))
     (harness.folder / "key.pem").write_bytes(pem)
     gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt={"public_key": "key.pem"})
 
     signed = jwt.encode({"sub": "17"}, SECRET, "HS256").rpartition(".")[0]
     signature = base64.urlsafe_b64encode(hmac.digest(pem, signed.encode(), hashlib.sha256)).rstrip(b"=").decode()
-    elliptic = jwt.encode({"sub": "17"}, NEW_KEYS["ES256"](), "ES256")
+    elliptic = jwt.encode({"sub": "17"}, new_key("ES256"), "ES256")
     for token in [f"{signed}.{signature}", jwt.encode({"sub": "17"}, None, "none"), elliptic, signed, "..", "a.b.c"]:
         assert outcome_with(gateway, token) == "unauthorized"
 

@@ -50,7 +50,7 @@ def test_its_links_lead_somewhere(page):
         assert target.exists(), name
         if anchor:
             assert anchor in [
-                re.sub("[.,]", "", line.lstrip("# ").lower().replace(" ", "-"))
+                re.sub("[.,?']", "", line.lstrip("# ").lower().replace(" ", "-"))
                 for line in target.read_text().splitlines()
             ]
 

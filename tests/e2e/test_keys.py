@@ -1,7 +1,5 @@
 """Finding and deciding keys on the admin address."""
 
-import json
-import signal
 from urllib.parse import quote
 
 import pytest
@@ -213,11 +211,7 @@ def test_with_the_permissions_of_version_0_1_unknown_keys_are_still_listed(harne
 def test_a_label_can_be_added_to_a_guard_that_has_keys(harness, redis, redis_url):
     gateway = harness.gateway(guard("replay"), store=redis_url)
     pay(gateway, "before")
-    settings = json.loads(gateway.config.read_text())
-    settings["guards"][0]["label"] = "json.order"
-    gateway.config.write_text(json.dumps(settings))
-    gateway.signal(signal.SIGHUP)
-    gateway.await_event("reloaded")
+    gateway.reload(guards=[guard("replay", label="json.order")])
     assert [pay(gateway, order).outcome for order in ["before", "after", "after"]] == [
         "replayed",
         "executed",

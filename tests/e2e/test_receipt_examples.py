@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from databases import TOOLS, Postgresql
+from databases import Postgresql
 from harness import Harness
-from processes import ROOT, Process
+from processes import ROOT, TOOLS, Process
 from test_docs import blocks, squeezed
 from waiting import unused_port
 from wire import connect, request

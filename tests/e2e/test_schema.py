@@ -16,6 +16,7 @@ FILE = {"upstream": "http://127.0.0.1:1", "store": "memory", "guards": [GUARD]}
 SECTIONS = {
     "file": (SCHEMA, lambda it: it),
     "guard": (SCHEMA["definitions"]["guard"], lambda it: FILE | {"guards": [it]}),
+    "tls": (SCHEMA["definitions"]["tls"], lambda it: FILE | {"tls": it}),
     "replies": (SCHEMA["definitions"]["replies"], lambda it: FILE | {"replies": it}),
     "reply": (SCHEMA["definitions"]["reply"], lambda it: FILE | {"replies": {"default": it}}),
 } | {
@@ -65,5 +66,8 @@ def test_it_agrees_with_the_parser_on_values(complaints):
 
 
 def test_every_example_fits_it():
-    for text in [onceguard("init").stdout, *(file.read_text() for file in ROOT.glob("examples/*/*.yaml"))]:
+    for text in [
+        onceguard("init").stdout,
+        *(file.read_text() for file in ROOT.glob("examples/*/*.yaml") if file.name != "compose.yaml"),
+    ]:
         jsonschema.validate(yaml.safe_load(text), SCHEMA)

@@ -8,6 +8,7 @@ import pytest
 from harness import guard
 from processes import onceguard
 from waiting import TIMEOUT, accepts, eventually, unused_port
+from wire import request
 
 
 def test_a_bad_file_exits_2_with_the_line_the_setting_and_the_mend(harness):
@@ -86,3 +87,24 @@ def test_the_log_names_guards_outcomes_and_ids_but_no_text_of_a_request(harness,
     assert [line.get("outcome") for line in lines] == outcomes
     assert all((line["guard"], line["key"]) == ("replay", last.json["key"]) for line in lines[:3])
     assert "private" not in gateway.text()
+
+
+def test_in_the_grace_it_is_not_ready_and_still_serves(harness):
+    gateway = harness.gateway_with_admin(guard("replay"), timeouts={"grace": "1h"})
+    kept = gateway.connect()
+    gateway.signal(signal.SIGTERM)
+    gateway.await_event("leaving")
+    assert gateway.admin("GET /readyz").status == 503
+    for key, wire in enumerate([kept, gateway.connect()]):
+        answer = wire.send(request(key=key)).read()
+        assert (answer.outcome, answer.headers["Connection"]) == ("executed", "close")
+
+
+def test_after_the_grace_it_drains(harness, upstream):
+    gateway, finish = harness.gateway(guard("replay"), timeouts={"grace": "100ms"}), upstream.hold()
+    caller = gateway.begin(key="k")
+    upstream.await_runs(1)
+    gateway.signal(signal.SIGTERM)
+    eventually(lambda: not accepts(gateway.port))
+    finish()
+    assert (caller.read().outcome, gateway.process.wait()) == ("executed", 0)

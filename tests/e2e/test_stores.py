@@ -1,7 +1,6 @@
 """SQLite, and Redis behind TLS, ACLs, replicas, Sentinel and Cluster."""
 
 import os
-import re
 import resource
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,7 @@ import pytest
 
 from certificates import certificate
 from harness import guard
-from processes import BUILD, ROOT, onceguard
+from processes import BUILD, onceguard
 from topologies import documented_user, Cluster, is_followed, is_master, replicated, sentinels, url_of
 from waiting import eventually, unused_port
 from wire import reply

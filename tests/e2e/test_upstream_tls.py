@@ -71,3 +71,17 @@ def test_an_intermediate_authority_alone_is_enough(harness):
     upstream = harness.new_upstream(tls=server_context(certificate(harness.folder, "shop", issuer="middle")))
     gateway = harness.gateway(guard("replay"), upstream=f"https://localhost:{upstream.port}", upstream_ca="middle.pem")
     assert gateway.call(key="k").outcome == "executed"
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_client_certificate_is_presented_and_a_reload_takes_a_new_one(harness, version):
+    context = server_context(certificate(harness.folder, "shop"))
+    context.verify_mode, context.maximum_version = ssl.CERT_REQUIRED, version
+    context.load_verify_locations(certificate(harness.folder, "client"))
+    certificate(harness.folder, "stranger")
+    upstream = harness.new_upstream(tls=context)
+    files = {"upstream_ca": "shop.pem", "upstream_certificate": "stranger.pem", "upstream_key": "stranger.key"}
+    gateway = harness.gateway(guard("replay"), upstream=f"https://localhost:{upstream.port}", **files)
+    assert gateway.call(key="k").outcome == "upstream_unreachable"
+    gateway.reload(upstream_certificate="client.pem", upstream_key="client.key")
+    assert gateway.call(key="k").outcome == "executed"

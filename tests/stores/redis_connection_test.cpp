@@ -28,11 +28,11 @@ class FakeRedis {
     listener_.start({{&client_.loop(), [this](net::Stream stream, const auto&) { take(std::move(stream)); }}});
   }
 
-  // What a claim gets once the server has had its say.
+  // What a claim gets once the server has had its say. A lock's is the only call, as it needs no heartbeat.
   core::Answer claim() {
     core::Answer answer;
     client_.await([&] {
-      answer = client_.ask(testing::claim_by('a', Mode::replay));
+      answer = client_.ask(testing::claim_by('a', Mode::lock));
       return greeting_ == handshake ? calls_ > 0 : !streams_.empty();
     });
     EXPECT_EQ(answer.verdict, core::Verdict::error);

@@ -68,6 +68,10 @@ TEST(StoreUrl, APieceMayBeEmpty) {
 
 TEST(StoreUrl, ARefusalNamesTheMistake) {
   for (const auto& [text, words] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"redis://a?tls_name=b", "write rediss"},
+           {"rediss://a?cert=absent.pem&key=absent.pem", "'cert': absent.pem cannot be read"},
+           {"rediss://a?tls_name=", "'tls_name'"},
+           {"rediss://a?sentinel_user=b", "needs redis+sentinel"},
            {"", "not a store's URL"},
            {"http://cache", "not a store's URL"},
            {"redis:cache", "not a store's URL"},

@@ -48,20 +48,20 @@ void Connection::connect() {
   reader_ = {};
   clock_ = {};
   stream_.emplace(dialer_.dial()).on_change([this] { on_change(); });
-  if (peer_ == Peer::server) {
-    authenticate();
-  } else if (!url_.sentinel_password.empty()) {
-    write_own(Purpose::authenticate, {"AUTH", url_.sentinel_password});
-  }
+  peer_ == Peer::server ? prepare_server() : authenticate(url_.sentinel_user, url_.sentinel_password);
   heartbeat();
 }
 
-void Connection::authenticate() {
-  if (!url_.user.empty()) {
-    write_own(Purpose::authenticate, {"AUTH", url_.user, url_.password});
-  } else if (!url_.password.empty()) {
-    write_own(Purpose::authenticate, {"AUTH", url_.password});
+void Connection::authenticate(const std::string& user, const std::string& password) {
+  if (!user.empty()) {
+    write_own(Purpose::authenticate, {"AUTH", user, password});
+  } else if (!password.empty()) {
+    write_own(Purpose::authenticate, {"AUTH", password});
   }
+}
+
+void Connection::prepare_server() {
+  authenticate(url_.user, url_.password);
   if (url_.database != 0) write_own(Purpose::authenticate, {"SELECT", std::to_string(url_.database)});
   // Unlike ROLE, this needs no permission.
   if (url_.form == RedisUrl::Form::sentinel) write_own(Purpose::check_role, {"HELLO", "2"});
@@ -109,7 +109,7 @@ void Connection::on_change() {
   } else if (stream_->ended()) {
     std::string why = stream_->failed() ? stream_->failure() : "the server closed the connection";
     if (why.ends_with("IP address mismatch"))
-      why += "; add the address to the certificate, or have the servers announce their names";
+      why += "; add the option tls_name, with the name that the certificate has";
     drop(why);
   }
 }

@@ -64,7 +64,8 @@ class Connection : core::NonMovable {
   };
 
   void connect();
-  void authenticate();
+  void authenticate(const std::string& user, const std::string& password);
+  void prepare_server();
   void write(Purpose purpose, std::span<const std::string_view> words, core::Instant deadline);
   void write_own(Purpose purpose, std::initializer_list<std::string_view> words);
   void on_change();

@@ -1,0 +1,125 @@
+#include "stores/encryption/encrypted_store.h"
+
+#include "core/digest.h"
+#include "stores/encryption/cipher.h"
+
+namespace onceguard::stores {
+namespace {
+
+using Field = Cipher::Field;
+
+void encrypt(Cipher& cipher, core::Operation& operation) {
+  if (operation.reply) operation.reply = cipher.encrypt(Field::reply, operation.key, *operation.reply);
+  if (operation.label && operation.verb == core::Verb::claim) {
+    operation.label = cipher.encrypt(Field::label, operation.key, *operation.label);
+  }
+}
+
+// False if it has a reply that no key decrypts.
+bool decrypt(Cipher& cipher, const std::string& key, core::Answer& answer) {
+  if (answer.snapshot && answer.snapshot->label) {
+    core::Snapshot snapshot = *answer.snapshot;
+    snapshot.label = cipher.decrypt(Field::label, key, std::move(snapshot.label));
+    answer.snapshot = std::make_shared<core::Snapshot>(std::move(snapshot));
+  }
+  if (!answer.reply) return true;
+  answer.reply = cipher.decrypt(Field::reply, key, std::move(answer.reply));
+  if (!answer.reply) answer.verdict = core::Verdict::reply_unavailable;
+  return answer.reply != nullptr;
+}
+
+class EncryptedSession final : public Session {
+ public:
+  EncryptedSession(std::unique_ptr<Session> session, const Keyring& keyring, core::Log& log)
+      : cipher_{keyring}, log_{log}, session_{std::move(session)} {}
+
+  void send(core::Operation operation, AnswerHandler handler) override {
+    const bool has_keys = cipher_.has_keys();
+    if (has_keys) encrypt(cipher_, operation);
+    // With no keys, whoever reads a reply finds its format unknown.
+    const bool may_get_reply = has_keys && operation.verb == core::Verb::claim && operation.mode == Mode::replay;
+    if (may_get_reply || operation.verb == core::Verb::inspect) {
+      handler = [this, key = operation.key, handler = std::move(handler)](core::Answer answer) {
+        if (!decrypt(cipher_, key, answer)) warn(key);
+        handler(std::move(answer));
+      };
+    }
+    session_->send(std::move(operation), std::move(handler));
+  }
+
+  void watch(const std::string& key, core::Task wake) override { session_->watch(key, std::move(wake)); }
+  void unwatch(const std::string& key) override { session_->unwatch(key); }
+  void on_recovery(core::Task task) override { session_->on_recovery(std::move(task)); }
+  void scan(const Scan& scan, PageHandler handler) override { session_->scan(scan, std::move(handler)); }
+  [[nodiscard]] bool reachable() const override { return session_->reachable(); }
+  [[nodiscard]] std::vector<std::string> key_on_each_server(const std::string& stem) const override {
+    return session_->key_on_each_server(stem);
+  }
+  void maintain_index() override { session_->maintain_index(); }
+  void remove_from_index(const std::string& key) override { session_->remove_from_index(key); }
+  void sign_off(const core::Task& done) override { session_->sign_off(done); }
+
+ private:
+  void warn(const std::string& key) {
+    log_.write({.level = Level::warn,
+                .event = "decryption_failed",
+                .detail = "none of encryption_keys decrypts its reply; add the key that encrypted it",
+                .guard = core::guard_of(key),
+                .key = key});
+  }
+
+  Cipher cipher_;
+  core::Log& log_;
+  std::unique_ptr<Session> session_;
+};
+
+class EncryptedDirectAccess final : public DirectAccess {
+ public:
+  EncryptedDirectAccess(std::unique_ptr<DirectAccess> access, const Keyring& keyring)
+      : cipher_{keyring}, access_{std::move(access)} {}
+
+  std::optional<core::Answer> apply(const core::Operation& given) override {
+    core::Operation operation = given;
+    std::unique_lock lock{mutex_};
+    if (cipher_.has_keys()) encrypt(cipher_, operation);
+    lock.unlock();
+    std::optional<core::Answer> answer = access_->apply(operation);
+    lock.lock();
+    // A replay changes nothing, so the session can ask again, and log the failure.
+    return answer && decrypt(cipher_, operation.key, *answer) ? answer : std::nullopt;
+  }
+
+ private:
+  std::mutex mutex_;
+  Cipher cipher_;
+  std::unique_ptr<DirectAccess> access_;
+};
+
+class EncryptedStore final : public Store {
+ public:
+  EncryptedStore(std::unique_ptr<Store> store, std::shared_ptr<const Keyring> keyring)
+      : store_{std::move(store)}, keyring_{std::move(keyring)} {}
+
+  std::unique_ptr<Session> open_session(net::EventLoop& loop, core::Log& log) override {
+    return std::make_unique<EncryptedSession>(store_->open_session(loop, log), *keyring_, log);
+  }
+
+  // Only the library uses this, and its keys never change.
+  std::unique_ptr<DirectAccess> open_direct_access(core::Loop& store_loop) override {
+    std::unique_ptr<DirectAccess> access = store_->open_direct_access(store_loop);
+    if (!access || keyring_->keys().empty()) return access;
+    return std::make_unique<EncryptedDirectAccess>(std::move(access), *keyring_);
+  }
+
+ private:
+  std::unique_ptr<Store> store_;
+  std::shared_ptr<const Keyring> keyring_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> with_encryption(std::unique_ptr<Store> store, std::shared_ptr<const Keyring> keyring) {
+  return std::make_unique<EncryptedStore>(std::move(store), std::move(keyring));
+}
+
+}  // namespace onceguard::stores

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "stores/encryption/keyring.h"
+#include "stores/store.h"
+
+namespace onceguard::stores {
+
+// Encrypts replies and labels on their way to `store`, while the keyring has keys, and decrypts them on their way back.
+// A reply that no key decrypts is `reply_unavailable`, and such a label is left out.
+std::unique_ptr<Store> with_encryption(std::unique_ptr<Store> store, std::shared_ptr<const Keyring> keyring);
+
+}  // namespace onceguard::stores

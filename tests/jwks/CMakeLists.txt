@@ -1,0 +1,1 @@
+onceguard_tests(jwks THREADED USES onceguard_jwks)

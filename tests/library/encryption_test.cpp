@@ -1,0 +1,62 @@
+#include <fstream>
+
+#include "library/fixture.h"
+#include "onceguard/policy.h"
+#include "support/redis_server.h"
+
+namespace onceguard {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::ThrowsMessage;
+
+const std::string old_key = std::string(43, 'A') + '=';
+const std::string new_key = 'B' + old_key.substr(1);
+
+TEST(Encryption, AValueIsReplayedOnlyWithItsKey) {
+  testing::RedisServer redis;
+  int runs = 0;
+  const auto pay = [&](const std::string& key, std::vector<std::string> encryption_keys) {
+    const Store store = open_store(redis.url() + "?timeout=20s", {}, {.encryption_keys = std::move(encryption_keys)});
+    return Guard{store, {.name = "pay", .mode = Mode::replay}}.run({key},
+                                                                   [&] { return "card-" + std::to_string(++runs); });
+  };
+  ASSERT_EQ(*pay("k", {old_key}), "card-1");
+  EXPECT_THAT(redis.command({"GET", redis.command({"KEYS", "*:pay:*"}).elements.at(0).text}).text,
+              Not(HasSubstr("card")));
+
+  EXPECT_EQ(*pay("k", {new_key, old_key}), "card-1");
+  EXPECT_EQ(pay("k", {new_key}).outcome(), Outcome::reply_unavailable);
+  EXPECT_EQ(pay("k", {}).outcome(), Outcome::reply_unavailable);
+  ASSERT_EQ(*pay("clear", {}), "card-2");
+  EXPECT_EQ(*pay("clear", {new_key}), "card-2");
+}
+
+TEST(Encryption, ThreadsShareAStore) {
+  const Guard guard{open_store("memory", {}, {.encryption_keys = {old_key}}), {.name = "pay", .mode = Mode::replay}};
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([&, thread] {
+      for (int i = 0; i < 100; ++i) {
+        EXPECT_EQ(*guard.run({std::to_string((1000 * thread) + (i / 2))}, [&] { return i; }), i / 2 * 2);
+      }
+    });
+  }
+}
+
+TEST(Encryption, ABadKeyIsRefusedAndSoIsAFileWhoseKeysTheStoreLacks) {
+  EXPECT_THAT([] { open_store("memory", {}, {.encryption_keys = {"c2hvcnQ="}}); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr("not 32")));
+
+  const testing::TemporaryFolder folder;
+  const std::string file = folder.path() / "onceguard.yaml";
+  std::ofstream{file} << "guards: []\nencryption_keys: " << old_key;
+  EXPECT_THAT([&] { Policy::load(open_store("memory"), file); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr("open_store")));
+  EXPECT_NO_THROW(Policy::load(open_store("memory", {}, {.encryption_keys = {old_key}}), file));
+}
+
+}  // namespace
+}  // namespace onceguard
