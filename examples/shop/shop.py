@@ -1,6 +1,6 @@
 """A shop with no defence against repeats: every POST /orders is one more order.
 
-Usage: python3 shop.py [PORT]
+Usage: python3 shop.py [PORT [ADDRESS]]
 """
 
 import json
@@ -21,8 +21,8 @@ SECONDS_TO_PLACE_AN_ORDER = 1.0
 class Shop(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, port: int) -> None:
-        super().__init__(("127.0.0.1", port), Handler)
+    def __init__(self, port: int, address: str = "127.0.0.1") -> None:
+        super().__init__((address, port), Handler)
         self.orders: list[str] = []  # the key of each order's form
         self.lock = threading.Lock()
 
@@ -95,6 +95,6 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    shop = Shop(int(sys.argv[1]) if len(sys.argv) > 1 else 3000)
+    shop = Shop(int(sys.argv[1]), *sys.argv[2:3]) if len(sys.argv) > 1 else Shop(3000)
     print(f"The shop is at http://127.0.0.1:{shop.server_port}", flush=True)
     shop.serve_forever()
