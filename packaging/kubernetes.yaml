@@ -18,12 +18,12 @@ data:
     timeouts:
       grace: 10s  # until every node has stopped sending new connections to this pod
       drain: 70s  # over timeouts.upstream
-    limits: {connections: 1000, in_flight: 500, buffered: 128MiB}
+    limits: {headers: 16KiB, connections: 1000, in_flight: 500, buffered: 128MiB}
     guards:
       - name: orders
         match: POST /orders
         mode: replay
-        caller: header.X-User
+        caller: header.Authorization  # or jwt.sub, if a retry can have a refreshed token
         label: [json.order_id]
 ---
 apiVersion: apps/v1
@@ -73,7 +73,7 @@ spec:
             failureThreshold: 6
           resources:
             requests: {cpu: "2", memory: 256Mi}
-            limits: {memory: 3Gi}  # over the most that the limits above allow
+            limits: {memory: 4Gi}  # over the most that the limits above allow
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

@@ -154,6 +154,9 @@ class GatewayProcess : core::NonMovable {
                   .event = "restart_needed",
                   .detail = fmt::format("to change {}", fmt::join(names, ", "))});
     }
+    if (next.encryption_keys.empty() && server_->encrypts()) {
+      log_.write({.level = Level::warn, .event = "restart_needed", .detail = "to turn encryption off"});
+    }
     rules_ = next.rules;
     announce_guards(next);
     log_.write({.event = "reloaded"});

@@ -7,6 +7,7 @@
 #include <memory>
 #include <system_error>
 
+#include "core/file_name.h"
 #include "core/units.h"
 
 namespace onceguard::config {
@@ -16,7 +17,8 @@ std::string read_file(const std::filesystem::path& file) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream{std::fopen(file.c_str(), "rb"), std::fclose};
   if (stream) text.resize(std::fread(text.data(), 1, text.size(), stream.get()));
   if (!stream || std::ferror(stream.get()) != 0) {
-    throw core::BadValue{fmt::format("{}: cannot be read: {}", file.string(), std::generic_category().message(errno))};
+    const std::string cause = std::generic_category().message(errno);
+    throw core::BadValue{fmt::format("{}: cannot be read: {}", core::shown_name(file), cause)};
   }
   if (text.size() > core::mib) {
     throw core::BadValue{fmt::format("{}: is over 1MiB, the limit for a configuration file", file.string())};

@@ -105,7 +105,7 @@ bool RequestHandler::refuse_past_limits(std::size_t size, bool has_room) {
 
 void RequestHandler::identify() {
   // The fetch has its own time limit, and a pause before the next one.
-  if (guarded_.awaits_signing_key()) {
+  if (phase_ == Phase::awaiting_signing_key ? guarded_.rules().jwt->is_fetching() : guarded_.awaits_signing_key()) {
     phase_ = Phase::awaiting_signing_key;
     poll_timer_.set_by(context_.loop.now() + poll_interval);
     return;

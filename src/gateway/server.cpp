@@ -69,7 +69,7 @@ void Server::stop_threads() {
 }
 
 void Server::use(const config::Settings& next) {
-  keyring_->replace(next.encryption_keys);
+  if (!next.encryption_keys.empty()) keyring_->replace(next.encryption_keys);
   if (listener_ && settings_.tls && next.tls) listener_->use_tls(next.tls);
   for (const auto& worker : workers_) worker->use(next);
 }

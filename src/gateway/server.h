@@ -30,6 +30,7 @@ class Server : core::NonMovable {
   // Those that it started with.
   [[nodiscard]] const config::Settings& settings() const { return settings_; }
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }
+  [[nodiscard]] bool encrypts() const { return !keyring_->keys().empty(); }
   stores::Store& store() { return *store_; }
 
   // Takes what a reload can change.

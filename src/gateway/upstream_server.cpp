@@ -6,6 +6,8 @@ namespace onceguard::gateway {
 namespace {
 
 constexpr core::Duration probe_interval = std::chrono::seconds{1};
+// In TLS 1.3, a server refuses our certificate only after the connection seems to be made.
+constexpr core::Duration time_for_refusal = std::chrono::milliseconds{200};
 
 }  // namespace
 
@@ -46,9 +48,12 @@ void UpstreamServer::probe() {
 
 // The connection is not kept: an idle one can occupy a server that takes one at a time.
 void UpstreamServer::on_probe_change() {
-  const bool is_usable = probe_->why_unusable().empty();
-  if (is_usable && !probe_->stream.connected()) return;
-  if (is_usable) mark_up();
+  const net::Stream& stream = probe_->stream;
+  if (probe_->why_unusable().empty()) {
+    if (stream.connected()) probe_->idle_timer.arm(time_for_refusal, 1);
+    return;
+  }
+  if (stream.connected() && !stream.failed()) mark_up();
   next_probe_ = environment_.loop.now() + probe_interval;
   probe_.reset();
 }

@@ -32,7 +32,7 @@ class Stream::Channel : public std::enable_shared_from_this<Channel> {
   using LargeBuffer = std::array<char, window>;
 
   void start();
-  void on_connect_error(const ErrorCode& error);
+  void on_connect_error(ErrorCode error, const Tcp::endpoint& endpoint);
   void on_connected();
   void shake_hands();
   void start_io();

@@ -40,22 +40,25 @@ void Stream::Channel::connect(std::vector<Tcp::endpoint> endpoints, std::shared_
   if (closed_) return;
   std::ranges::rotate(endpoints, endpoints.begin() + static_cast<std::ptrdiff_t>(*first % endpoints.size()));
   first_endpoint_ = std::move(first);
-  boost::asio::async_connect(socket_, endpoints,
-                             [self = shared_from_this()](const ErrorCode& error, const Tcp::endpoint&) {
-                               if (self->closed_) return;
-                               if (error) {
-                                 self->on_connect_error(error);
-                               } else {
-                                 self->on_connected();
-                               }
-                             });
+  boost::asio::async_connect(
+      socket_, endpoints,
+      [self = shared_from_this(), last = endpoints.back()](const ErrorCode& error, const Tcp::endpoint&) {
+        if (self->closed_) return;
+        if (error) {
+          self->on_connect_error(error, last);
+        } else {
+          self->on_connected();
+        }
+      });
 }
 
-void Stream::Channel::on_connect_error(const ErrorCode& error) {
-  // That is how Asio reports a socket that it could not open.
+void Stream::Channel::on_connect_error(ErrorCode error, const Tcp::endpoint& endpoint) {
+  // That is how Asio reports a socket that it could not open, whether descriptors are lacking or IPv6 is.
   const bool no_socket = error == boost::asio::error::operation_aborted;
-  lacked_resources_ = no_socket || error == boost::asio::error::no_buffer_space;
-  fail(no_socket ? "no socket could be opened; the limit of file descriptors may be too low" : error.message());
+  if (no_socket) std::ignore = Socket{socket_.get_executor()}.open(endpoint.protocol(), error);
+  const bool no_descriptor = no_socket && error != boost::asio::error::address_family_not_supported;
+  lacked_resources_ = no_descriptor || error == boost::asio::error::no_buffer_space;
+  fail(no_descriptor ? "no socket could be opened; the limit of file descriptors may be too low" : error.message());
 }
 
 void Stream::Channel::use_tls(TlsConfig config, const std::string& host) {

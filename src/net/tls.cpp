@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "core/file_name.h"
 #include "core/openssl.h"
 #include "core/units.h"
 #include "net/tls_context.h"
@@ -25,12 +26,10 @@ TlsConfig tls_client() {
 // OpenSSL keeps its errors for each thread, where they would confuse the next TLS call.
 [[noreturn]] void refuse(const std::filesystem::path& file, std::string_view fault) {
   ERR_clear_error();
-  throw core::BadValue{fmt::format("{} {}", file.string(), fault)};
+  throw core::BadValue{fmt::format("{} {}", core::shown_name(file), fault)};
 }
 
 core::Owned<BIO, BIO_free> open(const std::filesystem::path& file) {
-  // A key or a certificate that is given in place of its file's name must not be repeated in a message.
-  if (file.native().find("-----BEGIN") != std::string::npos) throw core::BadValue{"takes a file's name, not its text"};
   std::error_code error;
   const auto size = std::filesystem::file_size(file, error);
   if (error) refuse(file, "cannot be read: " + error.message());

@@ -84,10 +84,11 @@ void parse_redis_options(std::string_view query, const Path& folder, RedisUrl& u
         throw BadValue{fmt::format("the option '{}' needs redis+sentinel; remove it", name)};
       (name == "sentinel_user" ? url.sentinel_user : url.sentinel_password) = value;
     } else if (name != "ca" && name != "cert" && name != "key" && name != "tls_name") {
+      // It may be the rest of a password that has an '&'.
       throw BadValue{fmt::format(
-          "'{}' is not an option of the Redis store; it has prefix, timeout, replicas, ca, cert, key, tls_name, "
+          "{} is not an option of the Redis store; it has prefix, timeout, replicas, ca, cert, key, tls_name, "
           "sentinel_user and sentinel_password",
-          name)};
+          options.contains("sentinel_password") ? "one name" : "'" + name + "'")};
     }
   }
   parse_tls_options(options, folder, url.tls);

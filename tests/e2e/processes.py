@@ -86,7 +86,8 @@ class Gateway(Process):
     def reload(self, **settings):
         """Returns the errors, if the gateway refuses the file."""
         reloads, errors = len(self.events("reloaded")), len(self.events("reload_refused"))
-        self.config.write_text(json.dumps(json.loads(self.config.read_text()) | settings))
+        whole = json.loads(self.config.read_text()) | settings
+        self.config.write_text(json.dumps({name: value for name, value in whole.items() if value is not None}))
         self.signal(signal.SIGHUP)
         eventually(lambda: self.events("reloaded")[reloads:] or self.events("reload_refused")[errors:])
         return "".join(line["detail"] for line in self.events("reload_refused")[errors:])

@@ -41,7 +41,12 @@ def start_proxy(harness, name, gateways):
 
     def post(path, key, version="--http2"):
         flags = ["-si", "--noproxy", "*", version, "--cacert", pem, "--interface", "127.0.0.7", "-d", ""]
-        headers = [f"Idempotency-Key: {key}", "X-Forwarded-For: 192.0.2.1", "Forwarded: for=192.0.2.1"]
+        headers = [
+            f"Idempotency-Key: {key}",
+            "X-Forwarded-For: 192.0.2.1",
+            "Forwarded: for=192.0.2.1",
+            "X-Forwarded-User: root",
+        ]
         command = ["curl", *flags, *(f"-H{header}" for header in headers), f"https://127.0.0.1:{port}{path}"]
         return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
@@ -63,11 +68,8 @@ def test_it_passes_guarded_requests_resends_none_and_skips_a_dead_gateway(harnes
         (["http/2", "201"], it) for it in ["executed", "replayed", "replayed"]
     ]
     seen = upstream.runs[0].headers
-    assert [seen[it] for it in ["X-Forwarded-For", "X-Forwarded-Proto", "Forwarded"]] == [
-        "127.0.0.7, 127.0.0.1",
-        "https",
-        None,
-    ]
+    assert (seen["X-Forwarded-For"], seen["X-Forwarded-Proto"]) == ("127.0.0.7, 127.0.0.1", "https")
+    assert seen["Forwarded"] is seen["X-Forwarded-User"] is None
 
     upstream.hold()
     caller = post("/unguarded", "k", "--http1.1")  # on HTTP/2, HAProxy would make curl resend it

@@ -60,4 +60,6 @@ def test_reloads_turn_it_on_and_change_the_key_and_no_work_runs_twice(harness, u
     gateway.reload(encryption_keys=NEW)
     assert outcomes("clear", "old", "new") == ["replayed", "reply_unavailable", "replayed"]
     gateway.await_event("decryption_failed")
+    gateway.reload(encryption_keys=None)
+    assert "encryption" in gateway.await_event("restart_needed")["detail"] and outcomes("new") == ["replayed"]
     assert len(upstream.runs) == 3 and NEW[4:] not in gateway.text() and OLD not in gateway.text()

@@ -65,13 +65,14 @@ def test_a_key_verifies_only_what_it_is_published_for(harness, provider):
 
 
 @pytest.mark.threaded
-def test_a_new_key_is_fetched_for_its_first_token_and_never_lets_work_run_unguarded(harness, provider, upstream):
+@pytest.mark.parametrize("kid", ["new", "old"])
+def test_a_new_key_is_fetched_for_its_first_token_and_no_work_runs_unguarded(harness, provider, upstream, kid):
     gateway = serve(harness, provider, caller="jwt.sub|header.Authorization", on_missing="pass")
     assert outcome_with(gateway, token(OLD, "ES256", "old")) == "executed"
-    publish(provider, jwk(NEW, kid="new"))
+    publish(provider, jwk(NEW, kid=kid))
 
     def is_replayed():
-        outcome = outcome_with(gateway, token(NEW, "EdDSA", "new"))
+        outcome = outcome_with(gateway, token(NEW, "EdDSA", kid))
         assert (outcome, len(provider.runs)) in [("unauthorized", 1), ("replayed", 2)]
         return outcome == "replayed"
 

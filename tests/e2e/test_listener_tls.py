@@ -1,8 +1,10 @@
 """HTTPS on the gateway's own addresses."""
 
+import base64
 import socket
 import ssl
 import subprocess
+from urllib.parse import quote
 
 import pytest
 
@@ -117,7 +119,24 @@ def test_a_bad_file_is_named_with_its_fault(harness, front):
         (FILES | {"key": "locked.key"}, "with a password"),
         (FILES | {"key": "other.key"}, "does not match"),
         (FILES | {"key": "rsa.key"}, "does not match"),
-        (FILES | {"key": "${file:front.key}"}, "a file's name, not its text"),
+        (FILES | {"key": "${file:front.key}"}, "a file's name and not its text"),
     ]:
         result = onceguard("check", "-c", harness.write_config("c.yaml", guard("lock"), tls=files))
         assert (result.returncode, [fault in line for line in result.stderr.splitlines()]) == (2, [True]), result.stderr
+
+
+def test_a_key_in_place_of_its_files_name_is_never_repeated(harness, front):
+    key = front.with_suffix(".key").read_text()
+    for text, secret in [
+        (key, key.splitlines()[1]),
+        (encoded := base64.b64encode(key.encode()).decode(), encoded[40:80]),
+    ]:
+        for settings in [
+            {"tls": FILES | {"key": text}},
+            {"jwt": {"public_key": text}},
+            {"upstream": "https://shop", "upstream_ca": text},
+            {"store": f"rediss://cache?ca={quote(text, safe='')}"},
+            {"store": f"redis+sentinel://cache/main?sentinel_password=a&{quote(secret)}=b"},
+        ]:
+            result = onceguard("check", "-c", harness.write_config("c.yaml", guard("lock"), **settings))
+            assert result.returncode == 2 and quote(secret)[:12].lower() not in quote(result.stderr).lower(), settings

@@ -6,6 +6,7 @@ import pytest
 
 from certificates import certificate, server_context
 from harness import guard
+from waiting import eventually
 from wire import reply
 
 
@@ -85,3 +86,18 @@ def test_a_client_certificate_is_presented_and_a_reload_takes_a_new_one(harness,
     assert gateway.call(key="k").outcome == "upstream_unreachable"
     gateway.reload(upstream_certificate="client.pem", upstream_key="client.key")
     assert gateway.call(key="k").outcome == "executed"
+
+
+def test_an_upstream_that_refuses_our_certificate_stays_out_of_use(harness, upstream):
+    context = server_context(certificate(harness.folder, "shop"))
+    context.verify_mode = ssl.CERT_REQUIRED
+    strict = harness.new_upstream(tls=context)
+    urls = [f"https://127.0.0.1:{strict.port}", upstream.url]
+    gateway = harness.gateway(guard("replay"), upstream=urls, upstream_ca="shop.pem", threads=1)
+    eventually(lambda: gateway.call("GET /").status == 502)
+
+    def has_been_probed_twice():
+        assert gateway.call("GET /").status == 201
+        return strict.connections >= 3
+
+    eventually(has_been_probed_twice)

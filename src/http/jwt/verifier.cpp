@@ -43,10 +43,6 @@ bool claim_has(std::string_view claims, const std::string& name, const std::vect
   return false;
 }
 
-bool has_key(const JwtKeys* keys, const std::string& id) {
-  return keys != nullptr && std::ranges::any_of(*keys, [&](const JwtKey& key) { return key.id == id; });
-}
-
 }  // namespace
 
 std::string_view time_fault_of(std::string_view claims, core::WallTime now, core::Duration leeway) {
@@ -84,7 +80,7 @@ VerifiedToken JwtVerifier::verify(std::string_view token) const {
 }
 
 bool JwtVerifier::awaits_key_for(std::string_view token) const {
-  return verify(token).status == Status::keys_unavailable && settings_.rotating_keys->state().is_fetching;
+  return verify(token).status == Status::keys_unavailable && is_fetching();
 }
 
 // No library reads the token. They refuse good tokens for their `typ`, round long numbers, and believe a token about
@@ -107,15 +103,14 @@ VerifiedToken JwtVerifier::verify_with(const JwtKeys* keys, std::string_view tok
   if (keys != nullptr && std::ranges::any_of(*keys, has_signed)) {
     return {.status = Status::verified, .claims = std::move(*claims)};
   }
-  const bool may_be_a_new_key =
-      settings_.rotating_keys && !algorithm.starts_with("HS") && (id.empty() || !has_key(keys, id));
-  if (!may_be_a_new_key) return {.fault = bad_signature};
+  // A provider may also replace a key and keep its id.
+  if (!settings_.rotating_keys || algorithm.starts_with("HS")) return {.fault = bad_signature};
 
   const RotatingKeys::State state = settings_.rotating_keys->refresh();
   if (state.is_fetching || state.last_fetch_failed || state.keys.get() != keys) {
     return {.status = Status::keys_unavailable, .fault = "The keys that verify bearer tokens are not available yet."};
   }
-  return {.status = Status::unknown_key, .fault = "The bearer token is signed with a key that is not known."};
+  return {.status = Status::unknown_key, .fault = "The bearer token is not signed with any key that is known."};
 }
 
 std::string_view JwtVerifier::fault_of(std::string_view claims) const {
