@@ -20,6 +20,9 @@ foreach(name tour no_repeat_submit repeat_submit dul_and_dcl idempotent redis_lo
   add_test(NAME example.${name} COMMAND ${name})
 endforeach()
 
+example(unknown_keys)
+add_test(NAME example.unknown_keys COMMAND unknown_keys)
+
 # The rest are built where their libraries are installed.
 find_package(Boost 1.81 CONFIG QUIET)
 if(Boost_FOUND)
@@ -28,15 +31,43 @@ if(Boost_FOUND)
   example(beast_server Boost::headers)
 endif()
 
-find_package(SQLite3 QUIET)
-if(SQLite3_FOUND)
-  example(consumer SQLite::SQLite3)
+find_package(GTest QUIET)
+if(GTest_FOUND)
+  example(checkout_test GTest::gtest_main)
+  add_test(NAME example.checkout_test COMMAND checkout_test)
+endif()
+
+find_package(Poco QUIET COMPONENTS Net)
+if(Poco_FOUND)
+  example(poco_server Poco::Net)
 endif()
 
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
   pkg_check_modules(httplib QUIET IMPORTED_TARGET cpp-httplib)
+  pkg_check_modules(queue QUIET IMPORTED_TARGET hiredis sqlite3)
+  pkg_check_modules(grpc QUIET IMPORTED_TARGET grpc++ protobuf)
 endif()
 if(httplib_FOUND)
   example(httplib_server PkgConfig::httplib)
+endif()
+if(queue_FOUND)
+  example(consumer PkgConfig::queue)
+endif()
+
+find_program(PROTOC protoc)
+find_program(GRPC_PLUGIN grpc_cpp_plugin)
+if(grpc_FOUND AND PROTOC AND GRPC_PLUGIN)
+  set(generated payments.pb.cc payments.grpc.pb.cc)
+  add_custom_command(
+    OUTPUT ${generated}
+    COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. --grpc_out=. --plugin=protoc-gen-grpc=${GRPC_PLUGIN}
+            payments.proto
+    DEPENDS payments.proto)
+  add_library(payments_proto STATIC ${generated})
+  target_compile_options(payments_proto PRIVATE -w)
+  target_include_directories(payments_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(payments_proto PUBLIC PkgConfig::grpc)
+  example(grpc_service payments_proto)
+  add_test(NAME example.grpc_service COMMAND grpc_service)
 endif()

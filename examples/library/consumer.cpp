@@ -1,71 +1,76 @@
-// A queue consumer that applies each event once, wherever it is killed.
-// Usage: consumer STORE DATABASE EVENT [before|after]. The last word kills it before or after its commit.
-// The database needs the table from `onceguard schema sqlite`, and `CREATE TABLE bookings (event TEXT)`.
+// A consumer of a Redis stream that books each event once, however often it is delivered and wherever this is killed.
+// Usage: consumer STORE DATABASE QUEUE_HOST QUEUE_PORT NAME
+//
+// The SQLite database needs the table from `onceguard schema sqlite`, and `CREATE TABLE bookings (event TEXT)`.
+// The queue needs `XGROUP CREATE events bookers 0 MKSTREAM`. Send an event with `XADD events * id 4f1c`.
 #include <onceguard/onceguard.h>
-#include <sqlite3.h>
 
-#include <csignal>
 #include <iostream>
-#include <memory>
-#include <vector>
+
+#include "redis_stream.h"
+#include "sqlite_database.h"
 
 namespace {
 
-class Database {
- public:
-  explicit Database(const std::string& file) {
-    sqlite3* opened = nullptr;
-    sqlite3_open(file.c_str(), &opened);
-    handle_.reset(opened);
-    sqlite3_busy_timeout(opened, 5000);
+using namespace std::chrono_literals;
+using onceguard::Outcome;
+
+enum class Action : std::uint8_t { acknowledge, set_aside, deliver_again };
+
+Action action_for(Outcome outcome) {
+  switch (outcome) {
+    // The work is done, by this delivery or by an earlier one.
+    case Outcome::executed:
+    case Outcome::unguarded:
+    case Outcome::replayed:
+    case Outcome::reply_unavailable: return Action::acknowledge;
+    // The event itself is wrong, so another delivery would not help.
+    case Outcome::key_missing:
+    case Outcome::mismatch: return Action::set_aside;
+    // Above all `in_progress`: its holder may yet fail, and this delivery is then the only one left.
+    default: return Action::deliver_again;
   }
+}
 
-  // Returns the last row's id.
-  long long execute(const char* sql, const std::vector<std::string>& values = {}) {
-    sqlite3_stmt* prepared = nullptr;
-    sqlite3_prepare_v2(handle_.get(), sql, -1, &prepared, nullptr);
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement{prepared, sqlite3_finalize};
-    int position = 0;
-    for (const std::string& value : values) sqlite3_bind_text(prepared, ++position, value.c_str(), -1, nullptr);
-    if (sqlite3_step(prepared) != SQLITE_DONE) throw std::runtime_error{sqlite3_errmsg(handle_.get())};
-    return sqlite3_last_insert_rowid(handle_.get());
-  }
-
- private:
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close};
-};
-
-int consume(const std::string& store_url, const std::string& file, const std::string& event_id,
-            const std::string& dies) {
-  using namespace std::chrono_literals;
-  const auto store = onceguard::open_store(store_url);
-  const auto die_if = [&](std::string_view moment) { return dies == moment && std::raise(SIGKILL) == 0; };
-
-  const onceguard::Guard events{
-      store,
-      {.name = "events", .mode = onceguard::Mode::replay, .lease = 1s, .wait = 5s, .receipts = "sqlite:" + file}};
-  const auto booking = events.run({event_id}, [&](onceguard::Claim& claim) {
+onceguard::Result<long long> book(const onceguard::Guard& events, const std::string& file,
+                                  const std::string& event_id) {
+  return events.run({event_id}, [&](onceguard::Claim& claim) {
     Database database{file};
     database.execute("BEGIN IMMEDIATE");
     const long long number = database.execute("INSERT INTO bookings (event) VALUES (?)", {event_id});
     database.execute("INSERT INTO onceguard_receipts (receipt, status, body) VALUES (?, 200, ?)",
                      {claim.receipt(), onceguard::receipt_body(number)});
-    die_if("before");
     database.execute("COMMIT");
-    die_if("after");
     return number;
   });
+}
 
-  std::cout << to_string(booking.outcome()) << ": " << (booking ? std::to_string(*booking) : booking.message()) << '\n';
-  return booking ? 0 : 1;
+void handle(const onceguard::Guard& events, const std::string& file, RedisStream& queue,
+            const RedisStream::Entry& entry) try {
+  const Outcome outcome = book(events, file, entry.event_id).outcome();
+  const Action action = action_for(outcome);
+  if (action == Action::acknowledge) queue.acknowledge(entry);
+  if (action == Action::set_aside) queue.set_aside(entry, to_string(outcome));
+  std::cout << entry.id << ' ' << to_string(outcome) << '\n' << std::flush;
+} catch (const std::runtime_error& error) {
+  // It is not acknowledged, so it comes again. Its receipt then shows whether the work was done.
+  std::cerr << entry.id << ": " << error.what() << '\n';
 }
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  const std::vector<std::string> words{argv + 1, argv + argc};
-  return consume(words.at(0), words.at(1), words.at(2), words.size() > 3 ? words[3] : "");
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 2;
+int main(int argc, char** argv) {
+  if (argc != 6) {
+    std::cerr << "Usage: consumer STORE DATABASE QUEUE_HOST QUEUE_PORT NAME\n";
+    return 2;
+  }
+  const auto store = onceguard::open_store(argv[1]);
+  const std::string file = argv[2];
+  const onceguard::Guard events{
+      store, {.name = "events", .mode = onceguard::Mode::replay, .lease = 2s, .receipts = "sqlite:" + file}};
+
+  RedisStream queue{argv[3], std::stoi(argv[4]), argv[5]};
+  while (true) {
+    for (const RedisStream::Entry& entry : queue.read()) handle(events, file, queue, entry);
+  }
 }

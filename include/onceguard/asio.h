@@ -58,8 +58,10 @@ struct NeedsOnceguardAsioH {
     GuardedCall call = std::move(unstarted);  // ends with the body, where a parameter would end with the frame
     call.check_receipts(!std::is_invocable_v<std::decay_t<Work>&>);
     TypedCall<Returned> typed{call};
-    const auto acquire = [&](Done done) { call.acquire(typed.can_replay, std::move(done)); };
-    const bool decided = co_await await_done(acquire);
+    const auto acquire = [&](Done done) { typed.acquire(std::move(done)); };
+    const auto resume = [&](Done done) { call.resume(std::move(done)); };
+    bool decided = co_await await_done(acquire);
+    while (decided && call.needs_resume()) decided = co_await await_done(resume);
     if (!decided) throw boost::system::system_error{boost::asio::error::operation_aborted};
     std::optional<Claim> claim = typed.admit();
     if (!claim) co_return typed.result_without_work();
@@ -83,6 +85,7 @@ struct NeedsOnceguardAsioH {
     const auto state = co_await boost::asio::this_coro::cancellation_state;
     if (!state.cancelled()) co_await await_done(settled);
     if (error) std::rethrow_exception(error);
+    typed.update_settlement(*result);
     co_return std::move(*result);
   }
 };

@@ -68,6 +68,14 @@ constexpr std::string_view to_string(Outcome outcome) {
 /// False for the outcomes that come with the work's result: `executed`, `unguarded` and `replayed`.
 constexpr bool is_refusal(Outcome outcome) { return outcome > Outcome::replayed; }
 
+/// Whether the store knows how a claim's work ended, after the first try to tell it.
+enum class Settlement : std::uint8_t {
+  none,      ///< There is no claim, or it is not settled yet.
+  recorded,  ///< The store knows.
+  pending,   ///< The store has not answered. It is told again in the background, for as long as it is open.
+  lost,      ///< The key was no longer this claim's. The work may have run twice, and repeats do not get this result.
+};
+
 /// How serious a LogLine is, from the most serious on.
 enum class Level : std::uint8_t { error, warn, info, debug };
 

@@ -8,7 +8,7 @@
 
 namespace onceguard::detail {
 
-struct BeastCall : HttpCall {
+struct BeastCall : adapter::Call {
   using Request = boost::beast::http::request<boost::beast::http::string_body>;
   using Response = boost::beast::http::response<boost::beast::http::string_body>;
   using Address = boost::asio::ip::address;
@@ -20,8 +20,7 @@ struct BeastCall : HttpCall {
   }
 
   BeastCall(const Policy& policy, const Request& request, const Address& peer)
-      : HttpCall{policy, {request.method_string(), request.target(), request.body(), peer.to_string(), list(request)}} {
-  }
+      : Call{policy, {request.method_string(), request.target(), request.body(), peer.to_string(), list(request)}} {}
 
   [[nodiscard]] Response answer_to(const Request& request) const {
     Response response{static_cast<boost::beast::http::status>(answer()->status), request.version(), *answer()->body};
@@ -60,7 +59,7 @@ struct BeastCall : HttpCall {
     if (call.answer()) co_return call.answer_to(request);
     const Request head = head_of(request);
     request = call.for_handler(std::move(request));
-    auto running = (*handler)(std::move(request));
+    auto running = adapter::invoke_handler(call, *handler, std::move(request));
     Response response = co_await std::move(running);
     const auto settle = [&](Done done) { call.finish_with(response, std::move(done)); };
     const auto state = co_await boost::asio::this_coro::cancellation_state;
@@ -80,17 +79,19 @@ namespace onceguard::beast {
 
 /// Wraps a handler that takes a `request<string_body>` and returns a `response<string_body>`, or an awaitable of one;
 /// then it never blocks. The wrapper takes the request and the peer's address. The handler gets requests as it would
-/// behind a gateway, with `Onceguard-Fence`. An exception passes through, and counts as a dropped claim.
+/// behind a gateway, with `Onceguard-Fence`, and may take a std::stop_token by value after it. An exception passes
+/// through, and counts as a dropped claim.
 template <class Handler, class Call = detail::BeastCall>
 auto guarded(Policy policy, Handler handler) {
   return [policy = std::move(policy), shared = std::make_shared<Handler>(std::move(handler))](
              typename Call::Request request, const typename Call::Address& peer) {
-    if constexpr (std::is_invocable_r_v<typename Call::Response, Handler&, typename Call::Request>) {
+    using Returned = decltype(adapter::invoke_handler(std::declval<Call>(), *shared, std::move(request)));
+    if constexpr (std::convertible_to<Returned, typename Call::Response>) {
       Call call{policy, request, peer};
       call.admit();
       if (call.answer()) return call.answer_to(request);
       const typename Call::Request head = Call::head_of(request);
-      typename Call::Response response = (*shared)(call.for_handler(std::move(request)));
+      typename Call::Response response = adapter::invoke_handler(call, *shared, call.for_handler(std::move(request)));
       call.finish_with(response);
       return call.answer() ? call.answer_to(head) : std::move(response);
     } else {

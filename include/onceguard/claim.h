@@ -41,6 +41,12 @@ class ONCEGUARD_API Claim {
   /// Greater than the fence of any earlier claim of this key, and below 2^53. Zero if it holds nothing.
   [[nodiscard]] std::uint64_t fence() const;
 
+  /// True under `on_unknown = retry` if the key was unknown. The work may then have been done before.
+  [[nodiscard]] bool is_retry() const;
+
+  /// What came of complete(), release() or abandon().
+  [[nodiscard]] Settlement settlement() const;
+
   /// For a guard with `receipts`: what the work has to insert in its own transaction. Empty for any other claim.
   [[nodiscard]] std::string receipt() const;
 

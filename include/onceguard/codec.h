@@ -8,7 +8,62 @@
 
 namespace onceguard {
 
-/// How a replay guard stores a value. Specialise it for a type of your own, with
+template <class T>
+struct Codec;
+
+namespace detail {
+
+// These are not specialisations of Codec, so that a program's own ones for such types still take precedence.
+template <class T>
+struct DefaultCodec {};
+
+template <class T>
+concept HasCodec = requires(const T& value) { Codec<T>::decode(Codec<T>::encode(value)); };
+
+template <class E>
+  requires std::is_enum_v<E>
+struct DefaultCodec<E> {
+  using Number = std::underlying_type_t<E>;
+
+  static std::string encode(E value) { return Codec<Number>::encode(static_cast<Number>(value)); }
+  static std::optional<E> decode(std::string_view bytes) {
+    const std::optional<Number> number = Codec<Number>::decode(bytes);
+    return number ? std::optional{static_cast<E>(*number)} : std::nullopt;
+  }
+};
+
+template <HasCodec T>
+struct DefaultCodec<std::optional<T>> {
+  using Decoded = std::optional<std::optional<T>>;
+
+  static std::string encode(const std::optional<T>& value) {
+    return value ? std::string{"1"}.append(Codec<T>::encode(*value)) : "0";
+  }
+  static Decoded decode(std::string_view bytes) {
+    if (bytes == "0") return Decoded{std::in_place};
+    if (!bytes.starts_with('1')) return std::nullopt;
+    auto value = Codec<T>::decode(bytes.substr(1));
+    return value ? Decoded{std::in_place, std::in_place, std::move(*value)} : std::nullopt;
+  }
+};
+
+template <class Message>
+  requires requires(Message message, std::string bytes) {
+    message.SerializePartialAsString();
+    message.ParsePartialFromString(bytes);
+  }
+struct DefaultCodec<Message> {
+  static std::string encode(const Message& message) { return message.SerializePartialAsString(); }
+  static std::optional<Message> decode(std::string_view bytes) {
+    Message message;
+    return message.ParsePartialFromString(std::string{bytes}) ? std::optional{std::move(message)} : std::nullopt;
+  }
+};
+
+}  // namespace detail
+
+/// How a replay guard stores a value. There is one for strings, byte vectors, numbers, enums and protobuf messages, and
+/// for an `optional` of any type that has one. Specialise it for a type of your own, with
 ///
 ///     static std::string encode(const T& value);
 ///     static std::optional<T> decode(std::string_view bytes);
@@ -16,7 +71,7 @@ namespace onceguard {
 /// Stored bytes outlive a release of your program. If decode() returns nothing or throws, the repeat gets
 /// `reply_unavailable`, and the work does not run again.
 template <class T>
-struct Codec {};
+struct Codec : detail::DefaultCodec<T> {};
 
 template <>
 struct Codec<detail::Nothing> {
@@ -59,14 +114,28 @@ struct Codec<N> {
 };
 
 namespace detail {
+
 ONCEGUARD_API std::string receipt_body_of(std::string_view encoded);
+
+template <class T>
+std::string encoded(const T& value) {
+  if constexpr (HasCodec<T>) {
+    return Codec<T>::encode(value);
+  } else if constexpr (std::convertible_to<const T&, std::string_view>) {
+    return std::string{std::string_view{value}};
+  } else {
+    static_assert(sizeof(T) == 0, "onceguard: this type needs a Codec");
+    return {};
+  }
 }
+
+}  // namespace detail
 
 /// ASCII text for a receipt's `body` column. If the process dies after its commit, a repeat gets this value.
 /// The receipt needs a `status` too, such as 200.
 template <class T>
 std::string receipt_body(const T& value) {
-  return detail::receipt_body_of(Codec<T>::encode(value));
+  return detail::receipt_body_of(detail::encoded(value));
 }
 
 }  // namespace onceguard

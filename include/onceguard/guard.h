@@ -1,5 +1,6 @@
 #pragma once
 
+#include "onceguard/check.h"
 #include "onceguard/detail/guarded_call.h"
 
 namespace onceguard {
@@ -67,6 +68,10 @@ struct GuardSettings {
   /// In replay mode: the database in which the work inserts Claim::receipt(). docs/receipts.md has the URLs. An
   /// exception, a dropped claim or a crash then leaves no key unknown, as the receipt shows whether the work was done.
   std::string receipts{};
+
+  /// In replay mode: finds out whether the work of an unknown key was done. A repeat calls it once, on its own thread
+  /// or executor, before `on_unknown` applies. If it throws, the key stays unknown. It is not for an HttpGuard.
+  std::function<CheckAnswer(const UnknownCall&)> check_unknown{};
 };
 
 /// Lets one of several equal calls through. Copies are the same guard, and any thread may use them.
@@ -80,7 +85,7 @@ class ONCEGUARD_API Guard {
   /// no Codec is a std::invalid_argument, before anything is claimed.
   template <class Work, class ReleaseOn = detail::Never>
   auto run(Call&& call, Work&& work, const ReleaseOn& release_on = {}) const {
-    detail::GuardedCall guarded_call{data_, call};
+    detail::GuardedCall guarded_call{*this, call};
     guarded_call.check_receipts(!std::is_invocable_v<Work&>);
     using Returned = decltype(detail::invoke_work(work, std::declval<Claim&>()));
     return detail::TypedCall<Returned>{guarded_call}.run(work, release_on);
@@ -96,7 +101,7 @@ class ONCEGUARD_API Guard {
   /// executor. Cancelled before the work starts, it throws `operation_aborted` and leaves the key as it was.
   template <class Work, class ReleaseOn = detail::Never>
   auto async_run(Call&& call, Work&& work, ReleaseOn&& release_on = {}) const {
-    return detail::NeedsOnceguardAsioH<Work, ReleaseOn>::run(detail::GuardedCall{data_, call}, std::forward<Work>(work),
+    return detail::NeedsOnceguardAsioH<Work, ReleaseOn>::run(detail::GuardedCall{*this, call}, std::forward<Work>(work),
                                                              std::forward<ReleaseOn>(release_on));
   }
 
@@ -112,9 +117,20 @@ class ONCEGUARD_API Guard {
   /// The same, for a key that every caller shares.
   Result<Claim> claim(Key&& key) const { return claim(Call{.key = key}); }
 
+  /// The id that this call's key has in logs and in StoreAdmin. It claims nothing. Empty if a part is missing.
+  [[nodiscard]] std::string key_id(Call&& call) const;
+
+  /// The same, for a key that every caller shares.
+  [[nodiscard]] std::string key_id(Key&& key) const { return key_id(Call{.key = key}); }
+
+  // These only explain a mistake.
+  auto run(detail::CallOrKey auto& named, auto&&... /*rest*/) const { return detail::refuse_named(named); }
+  auto async_run(detail::CallOrKey auto& named, auto&&... /*rest*/) const { return detail::refuse_named(named); }
+  auto claim(detail::CallOrKey auto& named) const { return detail::refuse_named(named); }
+  auto key_id(detail::CallOrKey auto& named) const { return detail::refuse_named(named); }
+
  private:
-  template <class, class, class>
-  friend struct detail::Guarded;
+  friend class detail::GuardedCall;
   std::shared_ptr<const detail::GuardData> data_;
 };
 

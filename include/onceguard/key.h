@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <stop_token>
 
 #include "onceguard/codec.h"
 
@@ -79,6 +80,18 @@ class Key {
   std::size_t size_ = 0;
 };
 
+namespace detail {
+
+// Refers to a stop token, as a Part does to text.
+struct StopTokenView {
+  StopTokenView() = default;
+  StopTokenView(const std::stop_token& given) : token{&given} {}
+
+  const std::stop_token* token = nullptr;
+};
+
+}  // namespace detail
+
 /// A key with a caller or a fingerprint: `{.caller = tenant, .key = {event_id}, .fingerprint = payload}`.
 struct Call {
   enum class ByName : bool {} by_name{};  // keeps `{a, b}` from meaning a Call
@@ -91,6 +104,9 @@ struct Call {
 
   /// In replay mode: what a repeat must share, or else it gets `mismatch`. A part of it may be missing.
   Key fingerprint{};
+
+  /// A std::stop_token that ends the guard's `wait`. The call then gets `in_progress`.
+  detail::StopTokenView stop_wait{};
 };
 
 }  // namespace onceguard

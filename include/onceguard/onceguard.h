@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <tuple>
 
+#include "onceguard/detail/out_parameters.h"
 #include "onceguard/guard.h"
 
 namespace onceguard {
 namespace detail {
 
-enum class Role : std::uint8_t { key, caller, fingerprint };
+enum class Role : std::uint8_t { key, caller, fingerprint, stop_wait };
 inline constexpr std::size_t every_argument = ~std::size_t{};
 
 // Makes a part of a call out of argument N, or out of every argument.
@@ -41,11 +42,13 @@ struct Pick {
     }
   }
 
-  void put(Call& call, const Part& part) const {
-    if constexpr (As == Role::caller) {
-      call.caller = part;
+  void put(Call& call, const auto& value) const {
+    if constexpr (As == Role::stop_wait) {
+      call.stop_wait = value;
+    } else if constexpr (As == Role::caller) {
+      call.caller = value;
     } else {
-      (As == Role::key ? call.key : call.fingerprint).add(part);
+      (As == Role::key ? call.key : call.fingerprint).add(value);
     }
   }
 };
@@ -65,12 +68,19 @@ struct Guarded {
   Guard guard;
   Picks picks;
   mutable Function function;
+  bool has_out_parameter = false;
   ReleaseOn not_done{};
 
   /// The same, but a value for which `predicate` returns true means "not done", and frees the key.
   template <class Predicate>
   [[nodiscard]] Guarded<Picks, Function, Predicate> release_on(Predicate predicate) && {
-    return {std::move(guard), std::move(picks), std::move(function), std::move(predicate)};
+    return {std::move(guard), std::move(picks), std::move(function), has_out_parameter, std::move(predicate)};
+  }
+
+  /// On a named wrapper, it returns a copy, and leaves that wrapper as it is.
+  template <class Predicate>
+  [[nodiscard]] Guarded<Picks, Function, Predicate> release_on(Predicate predicate) const& {
+    return Guarded{*this}.release_on(std::move(predicate));
   }
 
   template <class... Args>
@@ -86,7 +96,7 @@ struct Guarded {
       return [&](const auto&... value) {
         Call call;
         (each.put(call, value), ...);
-        return GuardedCall{guard.data_, call, outer};
+        return GuardedCall{guard, call, outer};
       }(each.from(args...)...);
     };
     GuardedCall guarded_call = std::apply(make_call, picks);
@@ -107,6 +117,20 @@ struct Guarded {
   }
 };
 
+template <class Picks, class Function>
+auto wrap(Guard guard, Picks key, Function function, bool has_out_parameter) {
+  if constexpr (requires { function.picks, function.has_out_parameter; })
+    has_out_parameter = function.has_out_parameter;
+  if (has_out_parameter) GuardedCall::warn_of_out_parameter(guard);
+  if constexpr (requires { std::tuple_size<Picks>::value; }) {
+    return Guarded<Picks, Function>{std::move(guard), std::move(key), std::move(function), has_out_parameter};
+  } else {
+    auto picks = std::tuple{pick<Role::key>(std::move(key))};
+    return Guarded<decltype(picks), Function>{std::move(guard), std::move(picks), std::move(function),
+                                              has_out_parameter};
+  }
+}
+
 }  // namespace detail
 
 /// `arg<0>` is a function's first argument; `arg<0>(&Order::user_id)` a member of it, or what a lambda makes of it.
@@ -126,21 +150,23 @@ auto caller(auto part) { return detail::pick<detail::Role::caller>(std::move(par
 /// Within parts(): makes this a part of the fingerprint.
 auto fingerprint(auto part) { return detail::pick<detail::Role::fingerprint>(std::move(part)); }
 
+/// Within parts(): this is no part, but a std::stop_token that ends the guard's `wait`.
+auto stop_wait(auto token) { return detail::pick<detail::Role::stop_wait>(std::move(token)); }
+
 /// Wraps a function, which may take a Claim& after its own arguments. `key` is an `arg`, a lambda, or parts().
 /// Wrappers stack: the outermost claims first, and an inner refusal frees the outer key.
+///
+/// A replay gives only the returned value. It fills in no pointer or reference, and the observer is warned of such.
 template <class Picks, class Function>
 auto guarded(Guard guard, Picks key, Function function) {
-  if constexpr (requires { std::tuple_size<Picks>::value; }) {
-    return detail::Guarded<Picks, Function>{std::move(guard), std::move(key), std::move(function)};
-  } else {
-    return guarded(std::move(guard), parts(std::move(key)), std::move(function));
-  }
+  return detail::wrap(std::move(guard), std::move(key), std::move(function), detail::has_out_parameter<Function>());
 }
 
 /// Wraps a member function of `object`, a pointer of any kind. `arg<0>` is the member function's first argument.
 auto guarded(Guard guard, auto key, auto method, auto object) {
   static_assert(requires { *object; }, "onceguard: this would copy the object; pass a pointer to it");
-  return guarded(std::move(guard), std::move(key), std::bind_front(method, std::move(object)));
+  return detail::wrap(std::move(guard), std::move(key), std::bind_front(method, std::move(object)),
+                      detail::has_out_parameter<decltype(method)>());
 }
 
 }  // namespace onceguard

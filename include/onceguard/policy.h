@@ -2,11 +2,10 @@
 
 #include <map>
 
+#include "onceguard/adapter.h"
 #include "onceguard/guard.h"
 
 namespace onceguard {
-
-using HeaderList = std::vector<std::pair<std::string, std::string>>;
 
 /// Replaces pieces of one of Onceguard's own replies. What is left empty stays as it is.
 struct CustomReply {
@@ -95,10 +94,15 @@ struct PolicySettings {
 
 namespace detail {
 struct HttpPolicy;
-class HttpCall;
+
+// Their names in version 0.1.
+using HttpCall = adapter::Call;
+using HttpRequest = adapter::Request;
+using HttpReply = adapter::Reply;
 }  // namespace detail
 
-/// The guards for HTTP handlers: see <onceguard/httplib.h> and <onceguard/beast.h>. Any thread may use one.
+/// The guards for HTTP handlers: see <onceguard/httplib.h>, <onceguard/beast.h> and <onceguard/adapter.h>. Any thread
+/// may use one.
 class ONCEGUARD_API Policy {
  public:
   /// Throws std::invalid_argument, with a line for each bad setting.
@@ -109,50 +113,9 @@ class ONCEGUARD_API Policy {
   static Policy load(Store store, const std::string& file);
 
  private:
-  friend class detail::HttpCall;
+  friend class adapter::Call;
   explicit Policy(std::shared_ptr<const detail::HttpPolicy> policy) : policy_{std::move(policy)} {}
   std::shared_ptr<const detail::HttpPolicy> policy_;
 };
 
-namespace detail {
-
-struct HttpRequest {
-  std::string method;
-  std::string target;
-  std::string body;
-  std::string peer_ip;
-  HeaderList headers{};
-  std::vector<std::array<std::string, 4>> fields{};  // in place of a multipart body: name, content, file name, type
-};
-
-struct HttpReply {
-  unsigned status = 0;
-  HeaderList headers{};
-  std::optional<std::string> body{};  // none if it is streamed
-  bool has_length = true;             // false for a replayed HEAD reply that was stored without its body
-};
-
-// One request to a guarded handler. Destroying it ends its wait, or drops its claims.
-class ONCEGUARD_API HttpCall {
- public:
-  HttpCall(const Policy& policy, HttpRequest request);
-
-  // Claims the request's keys. With `done`, neither this nor the destructor blocks.
-  void admit(Done done = {});
-
-  // Set if the handler must not run. After finish() it is set if a receipt replaces the handler's reply.
-  [[nodiscard]] const std::optional<HttpReply>& answer() const;
-
-  // Returns all the headers of the request that the handler gets.
-  HeaderList start_work();
-
-  // Settles the claims, and returns the headers to add to the handler's reply. With `done`, it does not block.
-  HeaderList finish(HttpReply reply, Done done = {});
-
- private:
-  struct State;
-  std::shared_ptr<State> state_;
-};
-
-}  // namespace detail
 }  // namespace onceguard

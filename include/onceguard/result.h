@@ -8,6 +8,8 @@
 #include "onceguard/basics.h"
 
 namespace onceguard {
+class Claim;
+
 namespace detail {
 
 struct Nothing {};
@@ -24,13 +26,41 @@ struct Status {
   std::chrono::milliseconds retry_after{};
   std::string key_id{};
   std::string stored{};
+  Settlement settlement = Settlement::none;
+};
+
+template <bool HoldsClaim>
+class WithOutcome {
+ public:
+  /// What became of the call.
+  [[nodiscard]] Outcome outcome() const { return status_.outcome; }
+
+ protected:
+  Status status_;
+};
+
+template <>
+class WithOutcome<true> {
+ public:
+  [[nodiscard]] Outcome outcome() const& { return status_.outcome; }
+
+  [[nodiscard,
+    deprecated("onceguard: this drops the claim before the work; write `auto claim = guard.claim(key)` first")]]
+  Outcome outcome() const&& {
+    return status_.outcome;
+  }
+
+ protected:
+  Status status_;
 };
 
 }  // namespace detail
 
 /// The work's value, or the outcome that says why there is none. `T` may be `void`.
 template <class T>
-class [[nodiscard]] Result {
+class [[nodiscard]] Result : public detail::WithOutcome<std::same_as<T, Claim>> {
+  using detail::WithOutcome<std::same_as<T, Claim>>::status_;
+
  public:
   using Value = std::conditional_t<std::is_void_v<T>, detail::Nothing, T>;
 
@@ -38,15 +68,16 @@ class [[nodiscard]] Result {
   Result() = default;
 
   /// For the library's own use.
-  explicit Result(detail::Status status, std::optional<Value> value = std::nullopt)
-      : status_{std::move(status)}, value_{std::move(value)} {}
+  explicit Result(detail::Status status, std::optional<Value> value = std::nullopt) : value_{std::move(value)} {
+    status_ = std::move(status);
+  }
 
   /// Whether there is a value.
   explicit operator bool() const& { return value_.has_value(); }
 
   /// `if (guard.claim(key))` would drop the claim before the work. Write `if (auto claim = guard.claim(key))`.
   explicit operator bool() const&&
-    requires std::same_as<T, class Claim>
+    requires std::same_as<T, Claim>
   = delete;
 
   /// The value. Throws std::runtime_error, with the outcome and its message, if there is none.
@@ -58,8 +89,8 @@ class [[nodiscard]] Result {
   Value* operator->() { return &checked(*this); }
   const Value* operator->() const { return &checked(*this); }
 
-  /// What became of the call.
-  [[nodiscard]] Outcome outcome() const { return status_.outcome; }
+  /// For work that ran: whether the store knows how it ended. With nested wrappers, it is the worst of theirs.
+  [[nodiscard]] Settlement settlement() const { return status_.settlement; }
 
   /// For a refusal: the guard's `message`, or a built-in one.
   [[nodiscard]] const std::string& message() const { return status_.message; }
@@ -82,7 +113,6 @@ class [[nodiscard]] Result {
     return *self.value_;
   }
 
-  detail::Status status_;
   std::optional<Value> value_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <openssl/crypto.h>
 
-#include "admin/metrics.h"
 #include "admin/operator_reply.h"
 #include "admin/page_files.h"
 #include "http/problem.h"
+#include "metrics/text.h"
 
 namespace onceguard::admin {
 
@@ -80,12 +80,13 @@ void Routes::serve(const http::Request& request, const Respond& respond) {
   } else if (path[0].text == "keys") {
     serve_keys(request, path, respond);
   } else if (path[0].text == "metrics") {
-    server_.report([this, respond](const gateway::Stats& stats) {
-      respond(text_reply(200, metrics_text(stats, store_monitor_, log_lines_dropped_()),
-                         "text/plain; version=0.0.4; charset=utf-8"));
+    server_.report([this, respond](metrics::Stats stats) {
+      stats.log_lines_dropped = log_lines_dropped_();
+      respond(
+          text_reply(200, metrics::gateway_text(stats, store_monitor_), "text/plain; version=0.0.4; charset=utf-8"));
     });
   } else if (path.size() == 2) {
-    server_.report([this, respond](const gateway::Stats& stats) {
+    server_.report([this, respond](const metrics::Stats& stats) {
       const bool is_up = stats.store_up && store_monitor_.takes_claims();
       respond(is_up ? text_reply(200, "ok\n") : text_reply(503, "the store takes no new claims\n"));
     });

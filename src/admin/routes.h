@@ -5,8 +5,8 @@
 #include <string>
 
 #include "admin/keys_api.h"
-#include "admin/store_monitor.h"
 #include "gateway/server.h"
+#include "metrics/store_monitor.h"
 
 namespace onceguard::admin {
 
@@ -30,7 +30,7 @@ class Routes : core::NonMovable {
   std::function<std::size_t()> log_lines_dropped_;
   std::string token_;
   std::unique_ptr<stores::Session> session_;
-  StoreMonitor store_monitor_;
+  metrics::StoreMonitor store_monitor_;
   KeysApi keys_;
 };
 

@@ -2,9 +2,11 @@
 #include <fmt/ranges.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <utility>
 
 #include "admin/admin_server.h"
 #include "cli/commands.h"

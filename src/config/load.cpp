@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
+
 #include "config/files.h"
 #include "config/parse_yaml.h"
 #include "config/read_rules.h"

@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 #include <fmt/compile.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "http/json_text.h"

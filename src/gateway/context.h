@@ -7,7 +7,7 @@
 #include "gateway/balancer.h"
 #include "gateway/budgets.h"
 #include "gateway/replay_sender.h"
-#include "gateway/stats.h"
+#include "metrics/stats.h"
 #include "net/thread_pool.h"
 #include "runtime/engine.h"
 
@@ -30,7 +30,7 @@ struct LoopContext : SharedContext {
   runtime::Engine& engine;
   Balancer& balancer;
   ReplayBudget& replay_budget;
-  LatencyHistogram& upstream_latency;
+  metrics::LatencyHistogram& upstream_latency;
   std::optional<AccessLog>& access_log;
   std::shared_ptr<const http::Rules> rules;  // a request keeps those that it began with
   bool in_grace = false;

@@ -1,5 +1,7 @@
 #include "gateway/request_sender.h"
 
+#include <algorithm>
+
 #include "gateway/message_writer.h"
 #include "http/target.h"
 

@@ -79,11 +79,11 @@ void Server::begin_grace() {
   for (const auto& worker : workers_) worker->begin_grace();
 }
 
-void Server::report(std::function<void(const Stats&)> take) {
+void Server::report(std::function<void(const metrics::Stats&)> take) {
   struct Sum {
-    Stats stats;
+    metrics::Stats stats;
     std::size_t awaited = 0;
-    std::function<void(const Stats&)> take;
+    std::function<void(const metrics::Stats&)> take;
   };
   const auto sum =
       std::make_shared<Sum>(Sum{{.bytes_held = budgets_.buffered.used(),
@@ -93,7 +93,7 @@ void Server::report(std::function<void(const Stats&)> take) {
                                 workers_.size(),
                                 std::move(take)});
   for (const auto& worker : workers_) {
-    worker->report([this, sum](Stats stats) {
+    worker->report([this, sum](metrics::Stats stats) {
       loop_.post([sum, stats = std::move(stats)] {
         sum->stats += stats;
         if (--sum->awaited == 0) std::exchange(sum->take, nullptr)(sum->stats);

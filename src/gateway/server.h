@@ -7,8 +7,8 @@
 #include "config/settings.h"
 #include "gateway/budgets.h"
 #include "gateway/log_file.h"
-#include "gateway/stats.h"
 #include "gateway/upstream_server.h"
+#include "metrics/stats.h"
 #include "net/listener.h"
 #include "net/thread_pool.h"
 #include "receipts/databases.h"
@@ -36,7 +36,7 @@ class Server : core::NonMovable {
   // Takes what a reload can change.
   void use(const config::Settings& next);
   // The sum over all loops.
-  void report(std::function<void(const Stats&)> take);
+  void report(std::function<void(const metrics::Stats&)> take);
 
   // From now on it is not ready, but it still serves.
   void begin_grace();

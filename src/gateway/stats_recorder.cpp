@@ -3,15 +3,9 @@
 namespace onceguard::gateway {
 namespace {
 
-template <class Map>
-auto& entry_of(Map& map, std::string_view name) {
-  const auto found = map.find(name);
-  return found != map.end() ? found->second : map[std::string{name}];
-}
-
 class TimedSession final : public core::StoreSession {
  public:
-  TimedSession(std::unique_ptr<stores::Session> session, core::Loop& loop, LatencyHistogram& latencies)
+  TimedSession(std::unique_ptr<stores::Session> session, core::Loop& loop, metrics::LatencyHistogram& latencies)
       : session_{std::move(session)}, loop_{loop}, latencies_{latencies} {}
 
   void send(core::Operation operation, AnswerHandler handler) override {
@@ -27,20 +21,13 @@ class TimedSession final : public core::StoreSession {
  private:
   std::unique_ptr<stores::Session> session_;
   core::Loop& loop_;
-  LatencyHistogram& latencies_;
+  metrics::LatencyHistogram& latencies_;
 };
 
 }  // namespace
 
 void StatsRecorder::write(const core::LogLine& line) {
-  if (line.outcome && !line.guard.empty()) {
-    ++entry_of(stats_.outcomes, line.guard).expect(line.enforced).at(static_cast<std::size_t>(*line.outcome));
-  } else if (line.event.starts_with(core::check_event_prefix)) {
-    const auto result = std::ranges::find(core::check_events, line.event) - core::check_events.begin();
-    ++entry_of(stats_.checks, line.guard).at(static_cast<std::size_t>(result));
-  } else if (line.level <= Level::warn) {
-    ++entry_of(stats_.events, line.event);
-  }
+  stats_.count(line);
   log_.write(line);
 }
 
@@ -51,8 +38,8 @@ std::unique_ptr<core::StoreSession> StatsRecorder::measure(std::unique_ptr<store
   return std::make_unique<TimedSession>(std::move(session), loop, stats_.store_latency);
 }
 
-Stats StatsRecorder::stats() const {
-  Stats stats = stats_;
+metrics::Stats StatsRecorder::stats() const {
+  metrics::Stats stats = stats_;
   stats.store_up = session_->reachable();
   return stats;
 }

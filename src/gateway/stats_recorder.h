@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "core/log.h"
-#include "gateway/stats.h"
+#include "metrics/stats.h"
 #include "stores/session.h"
 
 namespace onceguard::gateway {
@@ -19,13 +19,13 @@ class StatsRecorder final : public core::Log {
   std::unique_ptr<core::StoreSession> measure(std::unique_ptr<stores::Session> session, core::Loop& loop, bool timed);
   // The one that measure() was given.
   stores::Session& session() { return *session_; }
-  LatencyHistogram& upstream_latency() { return stats_.upstream_latency; }
+  metrics::LatencyHistogram& upstream_latency() { return stats_.upstream_latency; }
 
-  [[nodiscard]] Stats stats() const;
+  [[nodiscard]] metrics::Stats stats() const;
 
  private:
   core::Log& log_;
-  Stats stats_;
+  metrics::Stats stats_;
   stores::Session* session_ = nullptr;
 };
 

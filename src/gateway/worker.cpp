@@ -58,17 +58,11 @@ void Worker::use(const config::Settings& next) {
   });
 }
 
-void Worker::report(std::function<void(Stats)> take) {
+void Worker::report(std::function<void(metrics::Stats)> take) {
   loop_.post([this, take = std::move(take)] {
-    Stats stats = recorder_.stats();
-    // Prometheus can see a counter's first increase only if the series existed before.
-    for (const http::Guard& guard : context_.rules->guards) {
-      stats.outcomes[guard.name].expect(guard.policy.enforce);
-      if (guard.policy.receipts) stats.checks.try_emplace(guard.name);
-    }
-    stats.running_claims = engine_.held_claims();
-    stats.waiters = engine_.wait_queues().waiters();
-    stats.settlements_waiting = engine_.retry_queue().size();
+    metrics::Stats stats = recorder_.stats();
+    for (const http::Guard& guard : context_.rules->guards) stats.expect(guard.name, guard.policy);
+    stats.read_gauges(engine_);
     take(std::move(stats));
   });
 }
@@ -96,6 +90,7 @@ void Worker::stop() {
   if (!thread_.joinable()) return;
   loop_.stop();
   thread_.join();
+  engine_.retry_queue().give_up("the gateway stopped before the store took it");
 }
 
 }  // namespace onceguard::gateway

@@ -28,7 +28,7 @@ class Worker : core::NonMovable {
   // Requests that have begun keep the rules that they began with.
   void use(const config::Settings& next);
   // Calls `take` from its own thread.
-  void report(std::function<void(Stats)> take);
+  void report(std::function<void(metrics::Stats)> take);
   // Ends each connection after its next reply, so that its client moves to another gateway.
   void begin_grace();
   // Takes no new requests, and calls `done` from its own thread once all work has finished and is settled.

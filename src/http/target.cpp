@@ -1,5 +1,7 @@
 #include "http/target.h"
 
+#include <algorithm>
+
 #include "core/text.h"
 
 namespace onceguard::http {

@@ -2,12 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <future>
+#include <list>
 
+#include "library/observer_log.h"
 #include "library/signals_blocked.h"
+#include "metrics/text.h"
 #include "receipts/databases.h"
 #include "receipts/maintenance.h"
+#include "runtime/key_log.h"
 #include "stores/encryption/encrypted_store.h"
 
 namespace onceguard::detail {
@@ -15,27 +20,12 @@ namespace {
 
 constexpr core::Duration longest_shutdown = std::chrono::seconds{2};
 
-class ObserverLog final : public core::Log {
- public:
-  explicit ObserverLog(Observer observer) : observer_{std::move(observer)} {}
-
-  void write(const LogLine& line) override {
-    try {
-      if (observer_) observer_(line);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): a faulty observer must not stop a claim half way
-    }
-  }
-
- private:
-  Observer observer_;
-};
-
 }  // namespace
 
 struct Backend::Shared {
-  Shared(const stores::StoreUrl& url, Observer observer, const stores::EncryptionKeys& keys)
+  Shared(std::unique_ptr<stores::Store> given, Observer observer)
       : log{std::move(observer)},
-        store{stores::with_encryption(stores::make_store(url), std::make_shared<stores::Keyring>(keys))},
+        store{std::move(given)},
         engine{loop, store->open_session(loop, log), log, runtime::random_owner(), &receipt_databases},
         receipt_maintenance{engine, session(), receipt_databases},
         direct_access{store->open_direct_access(loop)},
@@ -44,10 +34,20 @@ struct Backend::Shared {
 
   stores::Session& session() { return dynamic_cast<stores::Session&>(engine.store()); }
 
+  void log_what_is_left() {
+    constexpr std::string_view why =
+        "the store was closed before it took this, so the key stays as if its holder had died";
+    engine.retry_queue().give_up(why);
+    for (const std::string& key : keys_of_tasks) {
+      if (!key.empty()) runtime::warn(log, "settlement_dropped", key, nullptr, why);
+    }
+  }
+
   void stop_when_settled() {
     if (loop.now() >= give_up_at) {
+      log_what_is_left();
       loop.stop();
-    } else if (tasks + engine.retry_queue().size() > 0) {
+    } else if (keys_of_tasks.size() + engine.retry_queue().size() > 0) {
       shutdown_timer.set_after(std::chrono::milliseconds{5});
     } else {
       shutdown_timer.set(give_up_at);
@@ -60,7 +60,7 @@ struct Backend::Shared {
     return tasks_by_key_hash.at(core::from_big_endian(key.substr(key.size() - 4)) % tasks_by_key_hash.size());
   }
 
-  ObserverLog log;
+  library::ObserverLog log;
   library::Watchdog watchdog;
   std::unique_ptr<stores::Store> store;
   net::EventLoop loop;
@@ -71,15 +71,16 @@ struct Backend::Shared {
   library::RenewalHandover renewal_handover;
   const core::Owner first_owner = runtime::random_owner();
   std::atomic<std::uint64_t> owners = 0;
-  std::size_t tasks = 0;  // begun and not over
+  std::optional<metrics::StoreMonitor> monitor;  // from the first request for metrics on
+  std::list<std::string> keys_of_tasks;          // of those that are begun and not over; empty for one that has no key
   std::array<std::atomic<std::size_t>, 251> tasks_by_key_hash{};
   core::Instant give_up_at;
   core::Timer shutdown_timer;
 };
 
-Backend::Backend(const stores::StoreUrl& url, Observer observer, const stores::EncryptionKeys& keys)
-    : encrypts_{!keys.empty()},
-      shared_{std::make_shared<Shared>(url, std::move(observer), keys)},
+Backend::Backend(std::unique_ptr<stores::Store> store, Observer observer, bool encrypts)
+    : encrypts_{encrypts},
+      shared_{std::make_shared<Shared>(std::move(store), std::move(observer))},
       watchdog_thread_{[shared = shared_] { shared->watchdog.run(); }} {
   try {
     loop_thread_ = std::thread{[shared = shared_] { shared->loop.run_logging_errors(shared->log); }};
@@ -112,7 +113,18 @@ library::RenewalHandover& Backend::renewal_handover() { return shared_->renewal_
 core::Instant Backend::now() const { return shared_->loop.now(); }
 core::Owner Backend::new_owner() { return runtime::nth_owner(shared_->first_owner, ++shared_->owners); }
 
-void Backend::maintain_receipts(const std::string& guard, const core::ClaimPolicy& policy) {
+stores::Session& Backend::session() { return shared_->session(); }
+
+std::string Backend::metrics_text() {
+  if (!shared_->monitor) shared_->monitor.emplace(session(), shared_->loop, shared_->log);
+  metrics::Stats stats = shared_->log.stats();
+  stats.read_gauges(shared_->engine);
+  stats.store_up = session().reachable();
+  return metrics::library_text(stats, *shared_->monitor);
+}
+
+void Backend::add_guard(const std::string& guard, const core::ClaimPolicy& policy) {
+  shared_->log.expect(guard, policy);
   if (!policy.receipts) return;
   shared_->loop.post([&maintenance = shared_->receipt_maintenance, guard, policy] {
     receipts::Guards guards = maintenance.guards();
@@ -129,10 +141,7 @@ std::optional<core::Answer> Backend::apply_directly(const core::Operation& opera
 }
 
 void Backend::run_for_key(std::string_view key, AsyncTask task, Done done) {
-  run_counted(&shared_->tasks_near(key), std::move(task), std::move(done));
-}
-
-void Backend::run_counted(std::atomic<std::size_t>* count, AsyncTask task, Done done) {
+  std::atomic<std::size_t>* const count = key.empty() ? nullptr : &shared_->tasks_near(key);
   if (!done && on_own_thread()) done = [] {};
   std::future<void> over;
   if (!done) {
@@ -142,14 +151,15 @@ void Backend::run_counted(std::atomic<std::size_t>* count, AsyncTask task, Done 
     done = [promise = std::move(promise)] { promise->set_value(); };
   }
   if (count != nullptr) ++*count;
-  shared_->loop.post([&shared = *shared_, count, task = std::move(task), done = std::move(done)]() mutable {
-    ++shared.tasks;
-    task([&shared, count, done = std::move(done)] {
-      --shared.tasks;
-      if (count != nullptr) --*count;
-      done();
-    });
-  });
+  shared_->loop.post(
+      [&shared = *shared_, count, key = std::string{key}, task = std::move(task), done = std::move(done)]() mutable {
+        const auto place = shared.keys_of_tasks.insert(shared.keys_of_tasks.end(), std::move(key));
+        task([&shared, count, place, done = std::move(done)] {
+          shared.keys_of_tasks.erase(place);
+          if (count != nullptr) --*count;
+          done();
+        });
+      });
   if (over.valid()) over.wait();
 }
 
@@ -164,7 +174,9 @@ Store open_store(std::string_view url, detail::Observer observer, const StoreSet
   try {
     stores::EncryptionKeys keys;
     std::ranges::transform(settings.encryption_keys, std::back_inserter(keys), stores::parse_encryption_key);
-    return std::make_shared<detail::Backend>(stores::parse_store_url(url), std::move(observer), keys);
+    auto store = stores::with_encryption(stores::make_store(stores::parse_store_url(url)),
+                                         std::make_shared<stores::Keyring>(keys));
+    return std::make_shared<detail::Backend>(std::move(store), std::move(observer), !keys.empty());
   } catch (const core::BadValue& error) {
     throw std::invalid_argument{fmt::format("store: {}", error.what())};
   }

@@ -7,7 +7,6 @@
 
 #include "library/renewal_handover.h"
 #include "onceguard/guard.h"
-#include "stores/encryption/keyring.h"
 #include "stores/store.h"
 
 namespace onceguard::detail {
@@ -20,10 +19,11 @@ class Backend : core::NonMovable {
   // Runs on the loop, and calls its argument when it is over.
   using AsyncTask = std::function<void(core::Task over)>;
 
-  Backend(const stores::StoreUrl& url, Observer observer, const stores::EncryptionKeys& keys);
+  Backend(std::unique_ptr<stores::Store> store, Observer observer, bool encrypts);
   // It may run on either of its own threads, which then finish by themselves.
   ~Backend();
 
+  [[nodiscard]] bool on_own_thread() const;
   [[nodiscard]] bool encrypts() const { return encrypts_; }
   core::Log& log();
   // Use it on the loop only.
@@ -34,22 +34,24 @@ class Backend : core::NonMovable {
   // For a claim that the loop does not send.
   core::Owner new_owner();
 
-  // If the guard has receipts, sweeps them and checks its unknown keys for as long as the store is open.
-  void maintain_receipts(const std::string& guard, const core::ClaimPolicy& policy);
+  // Starts its counters. If it has receipts, this sweeps them and checks its unknown keys while the store is open.
+  void add_guard(const std::string& guard, const core::ClaimPolicy& policy);
+
+  // Both only on the loop.
+  stores::Session& session();
+  std::string metrics_text();
 
   // Applies the operation on the calling thread. Empty if it has to go through the loop, as it must whenever it could
   // overtake a waiter, or a settlement that the store has not yet taken.
   std::optional<core::Answer> apply_directly(const core::Operation& operation);
 
   // Calls `done` when the task is over. Without one it blocks until then, except on the store's own threads.
-  void run(AsyncTask task, Done done) { run_counted(nullptr, std::move(task), std::move(done)); }
+  void run(AsyncTask task, Done done) { run_for_key({}, std::move(task), std::move(done)); }
   // The same, and apply_directly() refuses the key meanwhile.
   void run_for_key(std::string_view key, AsyncTask task, Done done);
 
  private:
   struct Shared;
-  void run_counted(std::atomic<std::size_t>* count, AsyncTask task, Done done);
-  [[nodiscard]] bool on_own_thread() const;
 
   bool encrypts_;
   std::shared_ptr<Shared> shared_;  // with the threads, which may outlive this

@@ -18,6 +18,10 @@ Claim::~Claim() {
 
 std::uint64_t Claim::fence() const { return handle_ ? handle_->claim()->machine().fence() : 0; }
 
+bool Claim::is_retry() const { return handle_ && handle_->is_retry; }
+
+Settlement Claim::settlement() const { return handle_ ? handle_->settlement() : Settlement::none; }
+
 std::string Claim::receipt() const { return handle_ ? handle_->receipt : ""; }
 
 std::stop_token Claim::stop_token() const {

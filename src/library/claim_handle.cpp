@@ -13,11 +13,15 @@ ClaimHandle::ClaimHandle(std::shared_ptr<const GuardData> guard, runtime::ClaimR
       claim_{std::make_shared<library::StoppableClaim>(guard_->store->engine(), std::move(request),
                                                        guard_->store->watchdog())} {}
 
-void ClaimHandle::acquire(Done done) {
+void ClaimHandle::acquire(Done done, const std::stop_token& stop_wait, std::optional<core::Operation> first) {
   Backend& store = *guard_->store;
   ClaimMachine& machine = claim_->machine();
   blocks_ = !done;
-  if (blocks_) {
+  if (stop_wait.stop_possible() && machine.policy().waits()) {
+    // This runs on the loop at any time, so this thread must not drive the machine.
+    on_stop_wait_.emplace(
+        stop_wait, [&loop = store.engine().loop(), claim = claim_] { loop.post([claim] { claim->stop_waiting(); }); });
+  } else if (blocks_ && !first) {
     Actions actions = machine.start(machine.policy().waits() ? store.now() : core::Instant{}, false);
     if (send_directly(actions)) {
       if (machine.state() == ClaimMachine::State::held) store.renewal_handover().add(*claim_);
@@ -25,8 +29,33 @@ void ClaimHandle::acquire(Done done) {
       return;
     }
   }
-  store.run_for_key(
-      machine.key(), [claim = claim_](core::Task over) { claim->start(std::move(over)); }, std::move(done));
+  const auto task = [&session = store.engine().store(), claim = claim_, first = std::move(first)](core::Task over) {
+    if (first) {
+      session.send(*first, [claim, over = std::move(over)](const core::Answer& /*answer*/) { claim->start(over); });
+    } else {
+      claim->start(std::move(over));
+    }
+  };
+  store.run_for_key(machine.key(), task, std::move(done));
+}
+
+void ClaimHandle::inspect(Done done) {
+  Backend& store = *guard_->store;
+  const auto task = [&session = store.engine().store(), claim = claim_](core::Task over) {
+    session.send({.verb = core::Verb::inspect, .key = claim->machine().key()},
+                 [claim, over = std::move(over)](const core::Answer& answer) {
+                   claim->found = answer.snapshot;
+                   over();
+                 });
+  };
+  store.run(task, std::move(done));
+}
+
+// The loop may not have begun a settlement that does not block.
+Settlement ClaimHandle::settlement() const {
+  if (!settled_ || claim_->machine().fence() == 0) return Settlement::none;
+  const Settlement settlement = claim_->machine().settlement();
+  return settlement == Settlement::none ? Settlement::pending : settlement;
 }
 
 void ClaimHandle::settle(const runtime::WorkReport& report, std::optional<std::string_view> value) {
@@ -49,7 +78,7 @@ void ClaimHandle::settle(const runtime::WorkReport& report, std::optional<std::s
         claim->cancel();
         over();
       } else if (needs_check) {
-        claim->check_and_settle(report, std::move(over));
+        claim->check_and_settle(report, reply, std::move(over));
       } else {
         claim->settle(report, reply, std::move(over));
       }

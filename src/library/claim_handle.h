@@ -19,15 +19,23 @@ class ClaimHandle : core::NonMovable {
 
   [[nodiscard]] const std::shared_ptr<library::StoppableClaim>& claim() const { return claim_; }
 
-  // With `done`, neither this nor the settlement blocks.
-  void acquire(Done done);
+  // With `done`, neither this nor the settlement blocks. It sends `first` before the claim, whatever comes of that.
+  void acquire(Done done, const std::stop_token& stop_wait, std::optional<core::Operation> first = std::nullopt);
+
+  // For a claim that was refused. It reads the key's record into found(), and takes `done` as acquire() does.
+  void inspect(Done done);
+  [[nodiscard]] const core::Snapshot* found() const { return claim_->found.get(); }
+
+  [[nodiscard]] Settlement settlement() const;
   // Only the first settlement counts. Before the claim is acquired, it ends the wait.
   void settle(const runtime::WorkReport& report, std::optional<std::string_view> value = std::nullopt);
   // For destructors. It settles the claim as `threw` if the work has started, and else as `not_sent`.
   void drop() noexcept;
 
   bool work_started = false;
-  std::string receipt;  // this claim's, or else that of a wrapper around it
+  // These two are this claim's, or else those of a wrapper around it.
+  std::string receipt;
+  bool is_retry = false;
 
  private:
   using Actions = runtime::ClaimMachine::Actions;
@@ -38,6 +46,7 @@ class ClaimHandle : core::NonMovable {
 
   std::shared_ptr<const GuardData> guard_;
   std::shared_ptr<library::StoppableClaim> claim_;
+  std::optional<std::stop_callback<core::Task>> on_stop_wait_;
   bool blocks_ = true;
   bool settled_ = false;
 };

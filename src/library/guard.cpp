@@ -33,6 +33,8 @@ core::ClaimPolicy policy_of(const GuardSettings& settings) {
   require(settings.reply_limit <= core::largest_reply, "reply_limit", "is too large; set at most 256MiB");
   require(mode == Mode::replay || settings.receipts.empty(), "receipts",
           "has a meaning only in mode replay; remove it, or change the mode");
+  require(mode == Mode::replay || !settings.check_unknown, "check_unknown",
+          "has a meaning only in mode replay; remove it, or change the mode");
   require(settings.enforce || settings.receipts.empty(), "receipts",
           "cannot go with enforce = false; remove one of them");
   return {.mode = mode,
@@ -72,12 +74,14 @@ Guard::Guard(Store store, const GuardSettings& settings)
     : data_{std::make_shared<detail::GuardData>(detail::GuardData{.store = library::checked(std::move(store)),
                                                                   .settings = settings,
                                                                   .policy = library::policy_for_values(settings)})} {
-  data_->store->maintain_receipts(settings.name, data_->policy);
+  data_->store->add_guard(settings.name, data_->policy);
 }
 
+std::string Guard::key_id(Call&& call) const { return detail::GuardedCall{*this, call}.take_status().key_id; }
+
 Result<Claim> Guard::claim(Call&& call) const {
-  detail::GuardedCall guarded_call{data_, call};
-  guarded_call.acquire(true);
+  detail::GuardedCall guarded_call{*this, call};
+  guarded_call.acquire({});
   std::optional<Claim> claim = guarded_call.admit([](std::string_view) { return true; });
   if (claim) guarded_call.start_work();
   return Result<Claim>{guarded_call.take_status(), std::move(claim)};

@@ -28,6 +28,13 @@ std::string missing_part_of(const Call& call) {
                                 : fmt::format("Part {} of the key is missing or empty.", missing - parts.begin() + 1);
 }
 
+// `signature` is as g++ or clang spells it: `… [with T = NAME]` or `… [T = NAME]`.
+std::string_view type_name_in(std::string_view signature) {
+  constexpr std::string_view mark = "T = ";
+  const std::size_t start = signature.find(mark) + mark.size();
+  return signature.substr(start, signature.rfind(']') - start);
+}
+
 // If a codec throws, the first caller must still get its value, and a repeat an outcome.
 template <class Function>
 auto unless_it_throws(const Function& function) -> std::optional<decltype(function())> {
@@ -40,12 +47,16 @@ auto unless_it_throws(const Function& function) -> std::optional<decltype(functi
 
 }  // namespace
 
+std::string_view message_for(Outcome outcome) { return runtime::default_detail(outcome); }
+
 struct GuardedCall::State : core::NonMovable {
   State() = default;
   ~State() {
     if (handle && !admitted) handle->drop();
   }
 
+  void claim(bool may_retry, Done done, std::optional<core::Operation> first = std::nullopt);
+  [[nodiscard]] std::optional<core::Operation> check(UnknownCall call, const core::Snapshot& record) const;
   void read_result();
   void check_leases();
   void refuse(const runtime::Refusal& refusal);
@@ -57,9 +68,55 @@ struct GuardedCall::State : core::NonMovable {
   core::Digest fingerprint{};
   std::shared_ptr<ClaimHandle> handle;
   std::list<std::stop_callback<core::Task>> outer_stop_callbacks;
+  std::stop_token stop_wait;
+  std::optional<UnknownCall> to_check;  // until `check_unknown` has been asked
+  bool inspected = false;
   bool lapsed = false;
   bool admitted = false;
 };
+
+void GuardedCall::State::claim(bool may_retry, Done done, std::optional<core::Operation> first) {
+  runtime::ClaimRequest request{.policy = guard->policy,
+                                .key = status.key_id,
+                                .fingerprint = fingerprint,
+                                .with_receipt = guard->policy.receipts != nullptr};
+  if (!may_retry) request.policy.on_unknown = OnUnknown::reject;
+  handle = std::make_shared<ClaimHandle>(guard, std::move(request));
+  handle->acquire(std::move(done), stop_wait, std::move(first));
+}
+
+// Returns the change that the answer calls for. The store makes it only if the same claim is still unknown.
+std::optional<core::Operation> GuardedCall::State::check(UnknownCall call, const core::Snapshot& record) const {
+  call.fence = record.fence;
+  call.began = record.began;
+  CheckAnswer answer = CheckAnswer::cannot_tell();
+  try {
+    answer = guard->settings.check_unknown(call);
+  } catch (...) {
+    // The exception's text is the user's, and may hold a key's text.
+    runtime::warn(guard->store->log(), "unknown_check_threw", status.key_id, nullptr, "the key stays unknown");
+  }
+  // In the order of CheckAnswer::Kind.
+  constexpr std::array findings{runtime::Finding::own_receipt, runtime::Finding::voided, runtime::Finding::no_answer};
+  const runtime::WorkReport report{.progress = runtime::Progress::maybe_sent,
+                                   .finding = findings.at(static_cast<std::size_t>(answer.kind_))};
+  const core::Verb verb = runtime::decide(report, guard->policy).verb;
+  if (verb == core::Verb::abandon) return std::nullopt;
+
+  const bool is_done = verb == core::Verb::complete;
+  guard->store->log().write({.event = "unknown_checked",
+                             .detail = is_done ? "the work was done" : "the work was not done",
+                             .guard = guard->settings.name,
+                             .key = status.key_id});
+  core::Operation change{.verb = is_done ? core::Verb::resolve : core::Verb::evict,
+                         .key = status.key_id,
+                         .owner = record.owner,
+                         .expected_state = core::State::unknown};
+  if (is_done && answer.bytes_.size() <= guard->settings.reply_limit) {
+    change.reply = std::make_shared<std::string>(std::string{value_format} + answer.bytes_);
+  }
+  return change;
+}
 
 void GuardedCall::State::read_result() {
   const runtime::ClaimMachine& claim = handle->claim()->machine();
@@ -103,10 +160,11 @@ void GuardedCall::State::refuse(const runtime::Refusal& refusal) {
   cause = refusal.cause;
 }
 
-GuardedCall::GuardedCall(std::shared_ptr<const GuardData> guard, const Call& call, const GuardedCall* outer)
+GuardedCall::GuardedCall(const Guard& guard, const Call& call, const GuardedCall* outer)
     : state_{std::make_shared<State>()} {
   if (outer != nullptr) state_->outer = outer->state_.get();
-  state_->guard = std::move(guard);
+  state_->guard = guard.data_;
+  if (call.stop_wait.token != nullptr) state_->stop_wait = *call.stop_wait.token;
   const GuardSettings& settings = state_->guard->settings;
   if (const std::string missing = missing_part_of(call); !missing.empty()) {
     state_->cause = missing;
@@ -117,6 +175,19 @@ GuardedCall::GuardedCall(std::shared_ptr<const GuardData> guard, const Call& cal
   }
   state_->status.key_id = core::key_id(settings.name, {.text = call.caller.text()}, texts_of(call.key));
   if (settings.mode == Mode::replay) state_->fingerprint = core::fingerprint_of(texts_of(call.fingerprint));
+  if (settings.check_unknown) {
+    state_->to_check = {
+        .caller = std::string{call.caller.text()}, .key = texts_of(call.key), .key_id = state_->status.key_id};
+  }
+}
+
+void GuardedCall::warn_of_out_parameter(const Guard& guard) {
+  if (guard.data_->policy.mode != Mode::replay) return;
+  guard.data_->store->log().write({.level = Level::warn,
+                                   .event = "out_parameter",
+                                   .detail = "the function takes a mutable pointer or reference, which a replay does "
+                                             "not fill in; return all of its result as its value",
+                                   .guard = guard.data_->settings.name});
 }
 
 void GuardedCall::check_receipts(bool work_takes_claim) const {
@@ -131,23 +202,42 @@ void GuardedCall::check_receipts(bool work_takes_claim) const {
   }
 }
 
-void GuardedCall::acquire(bool can_replay, Done done) {
+void GuardedCall::acquire(std::string_view lacks_codec, Done done) {
   State& state = *state_;
-  if (!can_replay && state.guard->policy.mode == Mode::replay) {
+  if (!lacks_codec.empty() && state.guard->policy.mode == Mode::replay) {
     throw std::invalid_argument{
-        fmt::format("guard '{}': mode replay cannot store this work's value; specialise onceguard::Codec for its type",
-                    state.guard->settings.name)};
+        fmt::format("guard '{0}': mode replay cannot store a value of the type {1}; specialise onceguard::Codec<{1}>",
+                    state.guard->settings.name, type_name_in(lacks_codec))};
   }
   if (state.status.key_id.empty()) {
     if (done) done();
     return;
   }
-  state.handle = std::make_shared<ClaimHandle>(
-      state.guard, runtime::ClaimRequest{.policy = state.guard->policy,
-                                         .key = state.status.key_id,
-                                         .fingerprint = state.fingerprint,
-                                         .with_receipt = state.guard->policy.receipts != nullptr});
-  state.handle->acquire(std::move(done));
+  const bool blocks = !done;
+  state.claim(!state.to_check, std::move(done));
+  while (blocks && needs_resume()) resume({});
+}
+
+bool GuardedCall::needs_resume() const {
+  if (!state_->to_check) return false;
+  const auto& refusal = state_->handle->claim()->machine().refusal();
+  return refusal && refusal->outcome == Outcome::unknown;
+}
+
+void GuardedCall::resume(Done done) {
+  State& state = *state_;
+  if (!std::exchange(state.inspected, true)) {
+    state.handle->inspect(std::move(done));
+    return;
+  }
+  UnknownCall call = std::exchange(state.to_check, std::nullopt).value();
+  const core::Snapshot* const record = state.handle->found();
+  const bool is_still_unknown =
+      record != nullptr && record->state == core::State::unknown && record->fingerprint == state.fingerprint;
+  auto change = is_still_unknown ? state.check(std::move(call), *record) : std::nullopt;
+  // `on_unknown: retry` is for a check that cannot tell, and not for one whose "done" the store may miss.
+  const bool may_retry = is_still_unknown && !change;
+  state.claim(may_retry, std::move(done), std::move(change));
 }
 
 std::optional<Claim> GuardedCall::admit(const std::function<bool(std::string_view)>& decode) {
@@ -176,6 +266,7 @@ std::optional<Claim> GuardedCall::admit(const std::function<bool(std::string_vie
   for (const State* each = &state; each != nullptr && state.handle; each = each->outer) {
     if (!each->handle) continue;
     if (const auto& receipt = each->handle->claim()->machine().receipt()) state.handle->receipt = receipt->text();
+    if (each->handle->claim()->machine().is_retry()) state.handle->is_retry = true;
   }
   return Claim{state.handle};
 }
@@ -202,7 +293,18 @@ void GuardedCall::settle(Claim& claim, const std::function<bool()>& not_done,
   }
 }
 
-Status GuardedCall::take_status() { return std::move(state_->status); }
+void GuardedCall::settle(unsigned status, bool not_done, std::string_view bytes) const {
+  if (!state_->handle) return;
+  state_->handle->settle({.progress = runtime::Progress::answered, .status = status, .status_in_release_on = not_done},
+                         bytes);
+}
+
+Settlement GuardedCall::settlement() const { return state_->handle ? state_->handle->settlement() : Settlement::none; }
+
+Status GuardedCall::take_status() {
+  state_->status.settlement = settlement();
+  return std::move(state_->status);
+}
 
 void GuardedCall::when_settled(Done done) const {
   if (!state_->handle) {

@@ -44,6 +44,9 @@ YAML::Node tree_of(const CustomReply& reply) {
 }
 
 YAML::Node tree_of(const HttpGuard& guard) {
+  if (guard.settings.check_unknown) {
+    throw std::invalid_argument{"check_unknown: is not for an HttpGuard; give `receipts` the URL of an HTTP check"};
+  }
   YAML::Node tree;
   set(tree, "name", guard.settings.name);
   set(tree, "mode", std::string{core::name_of(library::policy_of(guard.settings).mode)});
@@ -114,8 +117,7 @@ std::shared_ptr<const detail::HttpPolicy> shared(Store store, config::Policy pol
     const library::SignalsBlocked blocked;
     policy.jwks->start(library::checked(store)->log());
   }
-  for (const http::Guard& guard : policy.rules.guards)
-    library::checked(store)->maintain_receipts(guard.name, guard.policy);
+  for (const http::Guard& guard : policy.rules.guards) library::checked(store)->add_guard(guard.name, guard.policy);
   return std::make_shared<detail::HttpPolicy>(
       detail::HttpPolicy{.store = library::checked(std::move(store)),
                          .rules = std::make_shared<http::Rules>(std::move(policy.rules)),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 
@@ -7,6 +8,11 @@
 #include "runtime/claim_driver.h"
 
 namespace onceguard::library {
+
+// When a held claim's stop token fires. A sixth of the lease is then left, which gives the work time to stop.
+inline core::Instant time_to_stop(const runtime::ClaimMachine& claim) {
+  return std::min(claim.safe_until() - (claim.policy().lease / 6), claim.max_hold_end());
+}
 
 // A claim with a stop token. It holds no reference to its Store, so the loop's thread never closes that.
 class StoppableClaim final : public runtime::ClaimDriver {
@@ -20,16 +26,16 @@ class StoppableClaim final : public runtime::ClaimDriver {
   [[nodiscard]] core::Instant safe_until() const { return safe_until_.load(std::memory_order_relaxed); }
   std::stop_source stop_source() { return alarm_.source(); }
 
-  std::size_t handover_position = 0;       // for RenewalHandover
-  std::shared_ptr<StoppableClaim> leaked;  // itself, if it could not be settled for lack of memory
+  std::shared_ptr<const core::Snapshot> found;  // for ClaimHandle::inspect()
+  std::size_t handover_position = 0;            // for RenewalHandover
+  std::shared_ptr<StoppableClaim> leaked;       // itself, if it could not be settled for lack of memory
 
  private:
-  // The token fires with a sixth of the lease left, which gives the work time to stop.
   void update_alarm() {
     const runtime::ClaimMachine& claim = machine();
     safe_until_.store(claim.safe_until(), std::memory_order_relaxed);
     if (claim.state() == runtime::ClaimMachine::State::held) {
-      alarm_.set(std::min(claim.safe_until() - claim.policy().lease / 6, claim.max_hold_end()));
+      alarm_.set(time_to_stop(claim));
     } else {
       alarm_.cancel();
     }

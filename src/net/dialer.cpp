@@ -1,5 +1,6 @@
 #include "net/dialer.h"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 #include <thread>

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "core/text.h"
 
 // Only numbers and core::Receipt texts are put into a statement, so none needs parameters or a prepared statement.

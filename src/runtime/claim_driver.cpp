@@ -34,13 +34,15 @@ void ClaimDriver::settle(const WorkReport& report, core::SharedBytes reply, core
   resume(machine_.settle(report, std::move(reply)), std::move(done));
 }
 
-void ClaimDriver::check_and_settle(WorkReport report, core::Task done) {
+void ClaimDriver::check_and_settle(WorkReport report, core::SharedBytes reply, core::Task done) {
   resume({}, std::move(done));  // the lease is renewed during the check
-  engine_.receipt_checker().check(machine_, check_for(report).value(),
-                                  [self = shared_from_this(), report](const Check& check) mutable {
-                                    report.finding = check.finding;
-                                    self->perform(self->machine_.settle(report, check.reply));
-                                  });
+  engine_.receipt_checker().check(
+      machine_, check_for(report).value(),
+      [self = shared_from_this(), report, reply = std::move(reply)](const Check& check) mutable {
+        report.finding = check.finding;
+        if (check.finding == Finding::own_receipt || check.finding == Finding::earlier_receipt) reply = check.reply;
+        self->perform(self->machine_.settle(report, reply));
+      });
 }
 
 void ClaimDriver::when_idle(core::Task done) {

@@ -20,7 +20,7 @@ class ClaimDriver : public WaitQueues::Waiter, public std::enable_shared_from_th
   // Calls `done` after the first try at the store, whatever came of it.
   void settle(const WorkReport& report, core::SharedBytes reply, core::Task done);
   // The same, after the check of its receipt that `report` calls for. A receipt that is found gives the reply.
-  void check_and_settle(WorkReport report, core::Task done);
+  void check_and_settle(WorkReport report, core::SharedBytes reply, core::Task done);
   // Calls `done` once no start() or settle() is under way.
   void when_idle(core::Task done);
   // Takes over from a thread that has driven the machine so far. Calls `done` as start() and settle() do.

@@ -48,7 +48,6 @@ ClaimMachine::ClaimMachine(ClaimRequest request, core::Log& log, DecideFunction 
                  .ttl = policy_.ttl,
                  .fingerprint = request.fingerprint,
                  .legacy_fingerprint = request.legacy_fingerprint,
-                 .retry_unknown = policy_.on_unknown == OnUnknown::retry && !policy_.receipts,
                  .label = std::move(request.label)},
       log_{log},
       decide_{decide},
@@ -94,11 +93,7 @@ Actions ClaimMachine::on_wake() {
   return state_ == State::waiting ? claim() : Actions{};
 }
 
-// With receipts, `on_unknown: retry` applies only to a key that its check could not settle.
-Actions ClaimMachine::on_checked() {
-  operation_.retry_unknown = policy_.on_unknown == OnUnknown::retry;
-  return claim();
-}
+Actions ClaimMachine::on_checked() { return claim(); }
 
 std::optional<core::Instant> ClaimMachine::deadline() const {
   if (state_ == State::waiting) return stopped_ ? core::Instant{} : wait_end_;
@@ -125,19 +120,25 @@ Actions ClaimMachine::claim() {
 Actions ClaimMachine::on_claim_answer(core::Answer answer) {
   if (answer.verdict == Verdict::acquired) return on_acquired(answer.fence);
   if (answer.verdict == Verdict::in_progress) return on_in_progress(answer.remaining);
-  if (answer.verdict == Verdict::unknown && policy_.receipts) {
-    if (std::exchange(checked_, true)) {
-      return refuse({.outcome = Outcome::unknown, .retry_after = retry_soon}, Queue::leave_and_wake_all);
-    }
-    state_ = State::checking;
-    return {.check = true};
-  }
+  if (answer.verdict == Verdict::unknown) return on_unknown();
   const std::optional<core::Instant> in_doubt_until = answer.in_doubt_until;
   Actions actions = refuse(refusal_for(std::move(answer)), Queue::leave_and_wake_all);
   // The claim may have been applied, or may yet be. Its work never starts, so its key has to be freed.
   operation_.verb = decide_({.progress = Progress::not_sent}, policy_).verb;
   actions.retry_until = in_doubt_until;
   return actions;
+}
+
+// A retry is a second claim, so that its work and its log can tell. With receipts, it is only for a key that its check
+// could not settle.
+Actions ClaimMachine::on_unknown() {
+  if (policy_.receipts && !std::exchange(checked_, true)) {
+    state_ = State::checking;
+    return {.check = true};
+  }
+  if (policy_.on_unknown == OnUnknown::retry && !std::exchange(operation_.retry_unknown, true)) return claim();
+  return refuse({.outcome = Outcome::unknown, .retry_after = policy_.receipts ? retry_soon : core::Duration{}},
+                Queue::leave_and_wake_all);
 }
 
 Actions ClaimMachine::on_acquired(std::uint64_t fence) {
@@ -148,6 +149,7 @@ Actions ClaimMachine::on_acquired(std::uint64_t fence) {
     return settle({.progress = Progress::not_sent}, nullptr);  // it leaves its queue only once the key is free
   }
   fence_ = fence;
+  if (is_retry()) warn(log_, "unknown_retried", operation_, "the work may have run before, and runs again");
   admit_work();
   operation_.verb = Verb::renew;
   Actions actions = extend_lease();
@@ -203,6 +205,7 @@ Actions ClaimMachine::on_renewal_answer(const core::Answer& answer, core::Instan
 Actions ClaimMachine::settle(const WorkReport& report, core::SharedBytes reply) {
   ONCEGUARD_ASSERT(state_ == State::held);
   state_ = State::settling;
+  settlement_.store(Settlement::pending, std::memory_order_relaxed);
   operation_.verb = decide_(report, policy_).verb;
   if (policy_.mode == Mode::replay && operation_.verb == Verb::abandon) {
     warn(log_, "key_unknown", operation_,
@@ -220,6 +223,8 @@ Actions ClaimMachine::on_settlement_answer(const core::Answer& answer) {
   warn_if_completion_lost(log_, operation_, answer);
   const bool check_later = receipt_ && operation_.verb == Verb::abandon;
   if (answer.verdict != Verdict::error) {
+    settlement_.store(answer.verdict == Verdict::lost ? Settlement::lost : Settlement::recorded,
+                      std::memory_order_relaxed);
     operation_.reply = nullptr;
     return {.queue = Queue::leave, .check_later = check_later, .finished = true};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 
@@ -24,6 +25,7 @@ inline Refusal lease_lapsed() { return store_unavailable("the lease lapsed befor
 //
 //   claiming <-> waiting        while another holder has the key
 //   claiming <-> checking       once, if the key is unknown and the guard has receipts
+//   claiming  -> claiming       once, if the key is unknown and the guard retries
 //   claiming  -> held -> settling -> ended
 //   claiming  -> ended          if it is refused
 class ClaimMachine {
@@ -75,6 +77,10 @@ class ClaimMachine {
   [[nodiscard]] const std::optional<Refusal>& refusal() const { return refusal_; }
   // Zero unless the key was acquired for the work.
   [[nodiscard]] std::uint64_t fence() const { return fence_; }
+  // Whether it has the key under `on_unknown: retry`, after it found the key unknown.
+  [[nodiscard]] bool is_retry() const { return fence_ != 0 && operation_.retry_unknown; }
+  // After the first try at the store. Any thread may ask this.
+  [[nodiscard]] Settlement settlement() const { return settlement_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool wants_receipt() const { return wants_receipt_; }
   // Set once the work may run, also under `on_store_error: pass`.
   [[nodiscard]] const std::optional<core::Receipt>& receipt() const { return receipt_; }
@@ -85,6 +91,7 @@ class ClaimMachine {
  private:
   Actions claim();
   Actions on_claim_answer(core::Answer answer);
+  Actions on_unknown();
   Actions on_acquired(std::uint64_t fence);
   Actions on_in_progress(core::Duration holders_lease);
   Actions on_settlement_answer(const core::Answer& answer);
@@ -99,6 +106,7 @@ class ClaimMachine {
   KeyKind kind_;
   bool wants_receipt_;
   State state_ = State::claiming;
+  std::atomic<Settlement> settlement_ = Settlement::none;
   bool checked_ = false;
   bool woken_while_claiming_ = false;
   bool stopped_ = false;

@@ -31,10 +31,15 @@ void RetryQueue::add(core::Operation settlement, core::Instant in_doubt_until) {
   reply_bytes_ += core::size_of(job.operation.reply);
   queue_.push_back(std::move(job));
   ++size_;
-  if (retries_in_flight_ == 0 && !retry_timer_.is_set()) retry_timer_.set_after(backoff_.next());
+  if (in_flight_.empty() && !retry_timer_.is_set()) retry_timer_.set_after(backoff_.next());
 }
 
 void RetryQueue::drop(const Job& job, std::string_view why) { warn(log_, "settlement_dropped", job.operation, why); }
+
+void RetryQueue::give_up(std::string_view why) {
+  for (const Job& job : in_flight_) drop(job, why);
+  for (const Job& job : queue_) drop(job, why);
+}
 
 // A reply that is too large to arrive in time would break every new connection, and so block all other keys.
 void RetryQueue::drop_reply_if_undeliverable(Job& job) {
@@ -51,17 +56,18 @@ void RetryQueue::drop_reply(Job& job, std::string_view why) {
 void RetryQueue::retry_batch() {
   retry_timer_.cancel();
   batch_made_progress_ = false;
-  while (!queue_.empty() && retries_in_flight_ < batch_size) {
-    ++retries_in_flight_;
-    const Job job = std::move(queue_.front());
+  while (!queue_.empty() && in_flight_.size() < batch_size) {
+    const auto place = in_flight_.insert(in_flight_.end(), std::move(queue_.front()));
     queue_.pop_front();
-    store_.send(job.operation,
-                [this, job, sent = loop_.now()](const core::Answer& answer) { on_retry_answer(job, sent, answer); });
+    store_.send(place->operation, [this, place, sent = loop_.now()](const core::Answer& answer) {
+      Job job = std::move(*place);
+      in_flight_.erase(place);
+      on_retry_answer(std::move(job), sent, answer);
+    });
   }
 }
 
 void RetryQueue::on_retry_answer(Job job, core::Instant sent, const core::Answer& answer) {
-  --retries_in_flight_;
   const bool failed = answer.verdict == core::Verdict::error;
   if (failed && sent >= job.key_expires) {
     drop(job, "the store did not take it before its key expired");
@@ -79,8 +85,8 @@ void RetryQueue::on_retry_answer(Job job, core::Instant sent, const core::Answer
     reply_bytes_ -= core::size_of(job.operation.reply);
     batch_made_progress_ = true;
   }
-  size_ = retries_in_flight_ + queue_.size();
-  if (retries_in_flight_ > 0) return;
+  size_ = in_flight_.size() + queue_.size();
+  if (!in_flight_.empty()) return;
   if (batch_made_progress_ || queue_.empty()) {
     backoff_.reset();
     retry_batch();

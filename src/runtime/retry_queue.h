@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <deque>
+#include <list>
 #include <optional>
 
 #include "core/backoff.h"
@@ -26,6 +27,9 @@ class RetryQueue : core::NonMovable {
 
   // A claim that timed out may still be applied until `in_doubt_until`, so its release is repeated until then.
   void add(core::Operation settlement, core::Instant in_doubt_until);
+
+  // Logs each settlement that is left. Call it last, when the loop is about to stop.
+  void give_up(std::string_view why);
 
   // Any thread may ask this.
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -51,7 +55,7 @@ class RetryQueue : core::NonMovable {
   Bounds bounds_;
   std::deque<Job> queue_;
   std::size_t reply_bytes_ = 0;
-  std::size_t retries_in_flight_ = 0;
+  std::list<Job> in_flight_;
   std::atomic<std::size_t> size_ = 0;  // those, and the queue
   bool batch_made_progress_ = false;
   core::Backoff backoff_;

@@ -38,6 +38,9 @@ class WaitQueues : core::NonMovable {
 
   void wake_first(const std::string& key) const { queues_.at(key).wake_first(); }
 
+  void wake_first_of_each() const {
+    for (const auto& [key, queue] : queues_) queue.wake_first();
+  }
   [[nodiscard]] bool has_queue(const std::string& key) const { return queues_.contains(key); }
   [[nodiscard]] std::size_t waiters() const;
 

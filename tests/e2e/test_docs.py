@@ -59,3 +59,11 @@ def test_each_difference_from_the_annotations_has_its_test():
     names = re.findall(r"`(\w+)` \|$", (ROOT / "docs/from-spring.md").read_text().split("on purpose")[1], re.M)
     assert len(names) == 5
     assert [name for name in names if name not in contents("tests/library/*.cpp")] == []
+
+
+def test_each_event_of_the_library_is_listed():
+    layers = ["library", "runtime", "stores", "receipts", "jwks", "metrics", "http"]
+    source = "".join(file.read_text() for layer in layers for file in (ROOT / "src" / layer).rglob("*.[ch]*"))
+    events = set(re.findall(r'(?:\.event = |warn\([^,;]+, )"(\w+)"', source))
+    listed = re.findall(r"`(\w+)`", (ROOT / "docs/library-operations.md").read_text().split("| event |")[1])
+    assert len(events) > 20 and events - set(listed) == set()

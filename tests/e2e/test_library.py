@@ -1,12 +1,14 @@
 """The library's examples on a real Redis: in two processes, and beside a gateway."""
 
+import random
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from databases import Sqlite
 from processes import BUILD, Gateway
-from waiting import TIMEOUT, unused_port
+from waiting import TIMEOUT, eventually, unused_port
 from wire import reply
 
 ORDERS = {"name": "orders", "match": "POST /orders", "mode": "replay", "caller": "header.X-User"}
@@ -26,15 +28,48 @@ def test_an_annotations_example_in_separate_processes(redis_url, name):
     assert "afterwards" in play("afterwards")
 
 
-@pytest.mark.parametrize("moment, outcome", [("before", "executed"), ("after", "replayed")])
-def test_a_consumer_that_is_killed_applies_its_event_once(harness, redis_url, moment, outcome):
-    database = Sqlite(harness)
+class Consumer:
+    def __init__(self, harness, *arguments):
+        self.command = [BUILD / "bin/consumer", *map(str, arguments)]
+        self.output = harness.enter_context((harness.folder / f"{arguments[-1]}.log").open("a"))
+        self.start()
+        harness.callback(self.kill)
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, stdout=self.output, stderr=self.output)
+
+    def kill(self):
+        self.process.kill()
+        assert self.process.wait() == -9
+
+
+def test_5000_events_sent_twice_through_25_kills_are_5000_rows(harness, redis, redis_url):
+    database, events = Sqlite(harness), [f"event-{number}" for number in range(5000)]
     database.create_receipts()
-    database.script("CREATE TABLE bookings (event TEXT)")
-    command = [BUILD / "bin/consumer", redis_url, database.file, "event-1"]
-    assert subprocess.run([*command, moment], timeout=TIMEOUT).returncode == -9
-    assert subprocess.check_output(command, text=True, timeout=TIMEOUT) == f"{outcome}: 1\n"
-    assert database.count("bookings") == 1
+    database.script("PRAGMA journal_mode = WAL; CREATE TABLE bookings (event TEXT)")
+    harness.enter_context(closing(database.connect())).execute("SELECT * FROM bookings")  # keeps the log in place
+    # An event's two copies are near each other, so that two consumers often have them at once.
+    chance = random.Random(15)
+    deliveries = sorted((number + chance.uniform(0, 40), event) for number, event in [*enumerate(events)] * 2)
+    commands = ["XGROUP CREATE events bookers 0 MKSTREAM", 'XADD events * id ""']
+    commands += [f"XADD events * id {event}" for _, event in deliveries]
+    subprocess.run(["redis-cli", "-p", str(redis.port)], input="\n".join(commands), text=True, capture_output=True)
+
+    consumers = [Consumer(harness, redis_url, database.file, "127.0.0.1", redis.port, name) for name in "ab"]
+    for kill in range(25):
+        eventually(lambda: database.count("bookings") >= 190 * (kill + 1))
+        consumers[kill % 2].kill()
+        consumers[kill % 2].start()
+
+    def is_drained():
+        last = redis.ask("XREVRANGE", "events", "+", "-", "COUNT", 1).split()[0]
+        group = redis.ask("XINFO", "GROUPS", "events")
+        return f"last-delivered-id\n{last}" in group and "pending\n0\n" in group
+
+    eventually(is_drained, seconds=2 * TIMEOUT)
+    assert sorted(event for (event,) in database.query("SELECT event FROM bookings")) == sorted(events)
+    assert redis.ask("XRANGE", "dead-events", "-", "+").split()[1:] == ["event", "why", "key_missing"]
+    assert database.query("SELECT count(*) FROM onceguard_receipts WHERE void")[0][0] > 0, "no kill met open work"
 
 
 def upload(boundary):
@@ -43,7 +78,7 @@ def upload(boundary):
     return f"{body}--{boundary}--\r\n", {"Content-Type": f"multipart/form-data; boundary={boundary}"}
 
 
-@pytest.mark.parametrize("name", ["httplib_server", "beast_server"])
+@pytest.mark.parametrize("name", ["httplib_server", "beast_server", "poco_server"])
 def test_a_guarded_handler_and_a_gateway_know_each_others_repeats(harness, upstream, redis_url, name):
     gateway, port = harness.gateway(ORDERS, store=redis_url), unused_port()
     command = [BUILD / "bin" / name, redis_url, port, *([gateway.config] if name == "beast_server" else [])]

@@ -42,7 +42,9 @@ def test_the_examples_build_and_pass_outside_the_checkout(prefix, tmp_path):
     flags = "-DCMAKE_CXX_FLAGS=" + " ".join(sanitizers())
     run("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", flags, cwd=examples)
     run("cmake", "--build", "build", "--parallel", 2, cwd=examples)
-    assert "100% tests passed, 0 tests failed out of 7" in run("ctest", "--test-dir", "build", cwd=examples)
+    assert "100% tests passed, 0 tests failed out of 10" in run("ctest", "--test-dir", "build", cwd=examples)
+    for source in examples.glob("*.cpp"):
+        assert (examples / "build" / source.stem).exists() and "detail::" not in source.read_text(), source
 
 
 def test_pkg_config_and_the_installed_gateway(prefix, tmp_path):
@@ -105,6 +107,12 @@ def test_the_library_exports_nothing_of_its_dependencies(prefix):
         ("guard.run({1}, [] { return std::future<int>{}; })", "use async_run"),
         ("guard.claim({1}) ? 1 : 0", "deleted"),
         ("guard.run({1}, [] {}), 0", "ignoring"),
+        ("guard.claim({1}).outcome() == Outcome::executed", "drops the claim before the work"),
+        ("[&](Call call) { return guard.run(call, [] {}); }", "write it inside the call"),
+        ("[&](const Key& key) { return guard.claim(key); }", "write it inside the call"),
+        ("guard.run({1}, [] { return 1; }, [](Order) { return true; })", "release_on must"),
+        ("guarded(guard, parts(), take).release_on([](int) { return true; })(Order{})", "release_on must"),
+        ("CheckAnswer::done(Order{})", "needs a Codec"),
     ],
 )
 def test_a_mistake_is_one_compile_error_that_says_why(code, reason):
@@ -117,7 +125,7 @@ def test_a_mistake_is_one_compile_error_that_says_why(code, reason):
         void take(Order);
         auto use(Guard guard) {{ return {code}; }}
     """
-    command = ["g++", "-std=c++20", "-Werror=unused-result", "-fsyntax-only", "-I", ROOT / "include", "-x", "c++", "-"]
+    command = ["g++", "-std=c++20", "-Werror", "-fsyntax-only", "-I", ROOT / "include", "-x", "c++", "-"]
     output = subprocess.run(command, input=source, capture_output=True, text=True).stderr
     errors = [line for line in output.splitlines() if "error:" in line]
     assert len(errors) == 1 and reason in errors[0], output

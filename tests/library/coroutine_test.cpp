@@ -50,6 +50,30 @@ struct CoroutineTest : LibraryTest {
   std::optional<asio::io_context> context{std::in_place};
 };
 
+TEST_F(CoroutineTest, AnUnknownKeyIsCheckedOnTheExecutorAndASettlementIsReported) {
+  const auto check = [executor = std::this_thread::get_id()](const UnknownCall& /*call*/) {
+    EXPECT_EQ(std::this_thread::get_id(), executor);
+    return CheckAnswer::not_done();
+  };
+  const Guard replay = guard(Mode::replay, {.check_unknown = check});
+  replay.claim({"k"})->abandon();
+  const auto result = finish(replay.async_run({"k"}, [] { return echo("ran"); }));
+  EXPECT_EQ(std::pair(*result, result.settlement()), std::pair(std::string{"ran"}, Settlement::recorded));
+}
+
+TEST_F(CoroutineTest, ABeastHandlerOfEitherKindCanTakeItsStopToken) {
+  const Policy policy{store, {.guards = {{.settings = {.name = "a", .mode = Mode::lock}, .caller = "none"}}}};
+  const auto blocking = [](const Request& /*request*/, const std::stop_token& stop) {
+    return Response{stop.stop_possible() ? web::status::ok : web::status::gone, 11};
+  };
+  const auto awaitable_one = [&](Request request, std::stop_token stop) -> awaitable<Response> {
+    co_return blocking(request, stop);
+  };
+  const Request request{web::verb::post, "/", 11};
+  EXPECT_EQ(beast::guarded(policy, blocking)(request, {}).result_int(), 200U);
+  EXPECT_EQ(finish(beast::guarded(policy, awaitable_one)(request, {})).result_int(), 200U);
+}
+
 TEST_F(CoroutineTest, NaturalUseIsSafeWithTemporariesInTheAwaitedExpression) {
   const auto body = [](Guard replay) -> awaitable<std::vector<std::string>> {
     const auto first = co_await replay.async_run(

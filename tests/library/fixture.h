@@ -28,12 +28,14 @@ inline bool eventually(const std::function<bool()>& condition) {
 
 class LibraryTest : public ::testing::Test {
  protected:
-  Store open(const std::string& url) {
-    return open_store(url, [this](const LogLine& line) {
+  std::function<void(const LogLine&)> observer() {
+    return [this](const LogLine& line) {
       const std::scoped_lock lock{mutex_};
       heard_.emplace_back(line.outcome ? to_string(*line.outcome) : line.event);
-    });
+    };
   }
+
+  Store open(const std::string& url) { return open_store(url, observer()); }
 
   // Each outcome's name, and each other line's event.
   std::vector<std::string> heard() {

@@ -105,10 +105,10 @@ TEST_F(GuardTest, AnEmptyPartIsMissingAndNeverASharedKey) {
   const Guard strict = guard(Mode::window);
   const char* const null = nullptr;
   EXPECT_EQ(strict.claim({"a", std::string{}}).message(), "Part 2 of the key is missing or empty.");
-  EXPECT_EQ(strict.claim({std::optional<int>{}}).outcome(), Outcome::key_missing);
-  EXPECT_EQ(strict.claim({null}).outcome(), Outcome::key_missing);
-  EXPECT_EQ(strict.claim({.caller = "", .key = {1}}).outcome(), Outcome::key_missing);
-  EXPECT_EQ(strict.claim({0}).outcome(), Outcome::executed);
+  EXPECT_EQ(strict.run({std::optional<int>{}}, [] {}).outcome(), Outcome::key_missing);
+  EXPECT_EQ(strict.run({null}, [] {}).outcome(), Outcome::key_missing);
+  EXPECT_EQ(strict.run({.caller = "", .key = {1}}, [] {}).outcome(), Outcome::key_missing);
+  EXPECT_EQ(strict.run({0}, [] {}).outcome(), Outcome::executed);
 
   const Guard lenient = guard(Mode::window, {.on_missing = OnMissing::pass});
   for (int i = 0; i < 2; ++i) {
@@ -204,7 +204,7 @@ TEST_F(GuardTest, AGuardThatOnlyWatchesRunsEverythingAndTellsWhatItWouldHaveGive
   EXPECT_EQ(*watching.run({"k"}, inner), 1);
   const auto again = watching.run({"k"}, [] { return 2; });
   EXPECT_EQ(std::pair(again.outcome(), *again), std::pair(Outcome::unguarded, 2));
-  EXPECT_EQ(watching.claim({""}).outcome(), Outcome::unguarded);
+  EXPECT_EQ(probe(watching, ""), Outcome::unguarded);
   EXPECT_THAT(heard(), ElementsAre("executed", "in_progress", "replayed", "key_missing"));
 }
 

@@ -1,16 +1,30 @@
 #pragma once
 
+#include <algorithm>
+#include <utility>
+
 #include "onceguard/claim.h"
 #include "onceguard/key.h"
 
 // The steps of a guarded call. Nothing in this namespace is for users.
+namespace onceguard {
+class Guard;
+}
+
 namespace onceguard::detail {
 
 class Backend;
 struct GuardData;
 
-template <class Picks, class Function, class ReleaseOn>
-struct Guarded;
+template <class T>
+concept CallOrKey = std::same_as<std::remove_const_t<T>, Call> || std::same_as<std::remove_const_t<T>, Key>;
+
+template <class Named>
+Result<Claim> refuse_named(Named& /*named*/) {
+  static_assert(sizeof(Named) == 0,
+                "onceguard: a Call or a Key only refers to its values, so write it inside the call, not in a variable");
+  return {};
+}
 
 // Defined in <onceguard/asio.h>. Its name is the compiler's message to a user who has not included that.
 template <class Work, class ReleaseOn>
@@ -20,13 +34,22 @@ struct NeedsOnceguardAsioH;
 class ONCEGUARD_API GuardedCall {
  public:
   // `outer` is the call of the wrapper around this one. Its lease counts too, and its stop token fires this one's.
-  GuardedCall(std::shared_ptr<const GuardData> guard, const Call& call, const GuardedCall* outer = nullptr);
+  GuardedCall(const Guard& guard, const Call& call, const GuardedCall* outer = nullptr);
+
+  // Tells the observer, if the guard replays.
+  static void warn_of_out_parameter(const Guard& guard);
 
   // Throws std::invalid_argument unless the work can insert the receipt of this call and those around it.
   void check_receipts(bool work_takes_claim) const;
 
-  // Claims the key. With `done`, neither this nor the claim's settlement blocks.
-  void acquire(bool can_replay, Done done = {});
+  // Claims the key. With `done`, neither this nor the claim's settlement blocks, and resume() may be needed.
+  // `lacks_codec` is empty, or else a function's signature with the value's type as its `T`.
+  void acquire(std::string_view lacks_codec, Done done = {});
+
+  // Whether the key is unknown, and the guard's `check_unknown` has yet to be asked.
+  [[nodiscard]] bool needs_resume() const;
+  // Takes the next step for that, which may call `check_unknown` on this thread. It calls `done` as acquire() does.
+  void resume(Done done);
 
   // The claim, if the work should run. `decode` gets a replay's bytes, and says whether they were good.
   std::optional<Claim> admit(const std::function<bool(std::string_view)>& decode);
@@ -35,6 +58,10 @@ class ONCEGUARD_API GuardedCall {
   void start_work() const;
 
   void settle(Claim& claim, const std::function<bool()>& not_done, const std::function<std::string()>& encode) const;
+
+  // For work whose result is like an HTTP status.
+  void settle(unsigned status, bool not_done, std::string_view bytes) const;
+  [[nodiscard]] Settlement settlement() const;
 
   // Calls `done` once a settlement that did not block has been tried.
   void when_settled(Done done) const;
@@ -45,6 +72,9 @@ class ONCEGUARD_API GuardedCall {
   struct State;
   std::shared_ptr<State> state_;
 };
+
+// The built-in message of a refusal.
+ONCEGUARD_API std::string_view message_for(Outcome outcome);
 
 // The default `release_on`.
 struct Never {
@@ -68,6 +98,11 @@ concept Asynchronous = requires(T value) { value.await_ready(); } || requires(T 
   value.get();
 } || requires { typename T::promise_type; };
 
+template <class T>
+const char* signature_with() {
+  return static_cast<const char*>(__PRETTY_FUNCTION__);
+}
+
 // The part of a GuardedCall that depends on the type of the work's value.
 template <class Returned, class R = Result<std::remove_cvref_t<Returned>>>
 struct TypedCall {
@@ -75,8 +110,9 @@ struct TypedCall {
 
   // The work is only an inner wrapper, whose Result becomes this call's.
   static constexpr bool is_outer_wrapper = std::same_as<Returned, R>;
-  static constexpr bool can_replay =
-      requires(const Value& value) { Codec<Value>::decode(Codec<Value>::encode(value)); };
+  static constexpr bool can_replay = HasCodec<Value>;
+
+  void acquire(Done done = {}) { call.acquire(can_replay ? "" : signature_with<Value>(), std::move(done)); }
 
   std::optional<Claim> admit() {
     std::optional<Claim> claim = call.admit([&]([[maybe_unused]] std::string_view bytes) {
@@ -93,10 +129,16 @@ struct TypedCall {
 
   R settle(Claim& claim, const auto& release_on, std::same_as<Value> auto value) {
     const auto not_done = [&]() -> bool {
-      if constexpr (std::same_as<Value, Nothing>) {
+      using Predicate = decltype(release_on);
+      if constexpr (requires { requires std::same_as<Value, Nothing> && std::is_invocable_r_v<bool, Predicate>; }) {
         return std::invoke(release_on);
-      } else {
+      } else if constexpr (std::is_invocable_r_v<bool, Predicate, const Value&>) {
         return std::invoke(release_on, std::as_const(value));
+      } else {
+        static_assert(
+            sizeof(Value) == 0,
+            "onceguard: release_on must return bool, and take the work's value as const, or nothing for void");
+        return false;
       }
     };
     const auto encode = [&]() -> std::string {
@@ -116,14 +158,18 @@ struct TypedCall {
       return inner;
     }
     R outer = settle(claim, release_on, std::move(*inner));
+    inner.status_.settlement = outer.status_.settlement = std::max(outer.settlement(), inner.settlement());
     return outer.outcome() == Outcome::executed ? std::move(outer) : R{std::move(inner.status_), std::move(*outer)};
   }
+
+  // For a settlement that did not block.
+  void update_settlement(R& result) const { result.status_.settlement = call.settlement(); }
 
   R run(auto& work, const auto& release_on) {
     static_assert(
         !Asynchronous<Value>,
         "onceguard: this work goes on after it returns, and so after its key is settled; use async_run or claim");
-    call.acquire(can_replay);
+    acquire();
     std::optional<Claim> claim = admit();
     if (!claim) return result_without_work();
     if constexpr (std::is_void_v<Returned>) {

@@ -1,5 +1,7 @@
 #include "http/body/decimal.h"
 
+#include <algorithm>
+
 #include "core/text.h"
 
 namespace onceguard::http {

@@ -8,7 +8,7 @@
 
 namespace onceguard::stores {
 
-class MemorySession final : public Session {
+class MemorySession : public Session {
  public:
   MemorySession(MemoryTable& table, core::Loop& loop);
   ~MemorySession() override;

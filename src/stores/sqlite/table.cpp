@@ -1,5 +1,6 @@
 #include "stores/sqlite/table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/record_bytes.h"

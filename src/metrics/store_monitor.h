@@ -6,7 +6,7 @@
 
 #include "stores/background_scan.h"
 
-namespace onceguard::admin {
+namespace onceguard::metrics {
 
 using UnknownCounts = std::map<std::string, std::size_t, std::less<>>;  // for each guard that has any
 
@@ -17,6 +17,7 @@ class StoreMonitor : core::NonMovable {
   StoreMonitor(stores::Session& session, core::Loop& loop, core::Log& log);
 
   // False until the store has taken the first probe.
+  [[nodiscard]] bool has_probed() const { return has_probed_; }
   [[nodiscard]] bool takes_claims() const { return takes_claims_ && session_.reachable(); }
   // Empty before the first count, and while the keys cannot be read.
   [[nodiscard]] std::optional<UnknownCounts> unknown_keys() const { return scan_.failing() ? std::nullopt : counted_; }
@@ -30,6 +31,7 @@ class StoreMonitor : core::NonMovable {
   std::string probe_key_;
   std::size_t probes_awaited_ = 0;
   std::string refusal_;  // in this round of probes
+  bool has_probed_ = false;
   bool takes_claims_ = false;
   bool logged_refusal_ = false;
   core::Timer probe_timer_;
@@ -38,4 +40,4 @@ class StoreMonitor : core::NonMovable {
   stores::BackgroundScan scan_;
 };
 
-}  // namespace onceguard::admin
+}  // namespace onceguard::metrics

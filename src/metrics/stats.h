@@ -8,9 +8,14 @@
 #include <string>
 
 #include "core/claim_policy.h"
+#include "core/log.h"
 #include "core/receipt_databases.h"
 
-namespace onceguard::gateway {
+namespace onceguard::runtime {
+class Engine;
+}
+
+namespace onceguard::metrics {
 
 struct LatencyHistogram {
   static constexpr std::array bounds{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
@@ -52,10 +57,17 @@ struct Stats {
   std::size_t bytes_held = 0;
   std::size_t connections = 0;
   std::size_t in_flight = 0;
+  std::size_t log_lines_dropped = 0;
   std::size_t access_log_lines_dropped = 0;
   bool store_up = true;
+
+  void count(const core::LogLine& line);
+  // Prometheus can see a counter's first increase only if the series existed before.
+  void expect(const std::string& guard, const core::ClaimPolicy& policy);
+  // On the engine's loop.
+  void read_gauges(runtime::Engine& engine);
 
   Stats& operator+=(const Stats& other);
 };
 
-}  // namespace onceguard::gateway
+}  // namespace onceguard::metrics

@@ -1,13 +1,15 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "http/body/header_value.h"
 #include "http/guarded_request.h"
 #include "library/backend.h"
 #include "library/http_policy.h"
+#include "library/stoppable_claim.h"
 
-namespace onceguard::detail {
+namespace onceguard::adapter {
 namespace {
 
 // A framework may hand over what could not stand on the wire, such as a line break that it has percent-decoded.
@@ -25,7 +27,7 @@ http::Headers headers_of(const HeaderList& list) {
 }
 
 // For a framework that keeps only the fields. A file that was left empty has no name, but still has this type.
-std::string multipart_body(const HttpRequest& request) {
+std::string multipart_body(const Request& request) {
   const http::Headers headers = headers_of(request.headers);
   auto type = http::parse_header_value(headers.find("Content-Type").value_or(""));
   const std::string delimiter = "--" + (type ? type->parameters["boundary"] : "");
@@ -47,16 +49,37 @@ HeaderList list_of(const http::Headers& headers) {
 
 // A handler's request, whose caller may leave at any time. It holds no reference to its Store, so the loop's thread
 // never closes that.
-struct AdapterRequest : http::GuardedRequest {
-  using GuardedRequest::GuardedRequest;
+struct AdapterRequest : http::GuardedRequest, std::enable_shared_from_this<AdapterRequest> {
+  AdapterRequest(const detail::HttpPolicy& policy, http::Request given)
+      : GuardedRequest{policy.rules, std::move(given), policy.store->log()}, alarm{policy.store->watchdog()} {}
 
-  void admit(runtime::Engine& engine, core::Task done) {
+  void admit(runtime::Engine& engine, const std::stop_token& stop_wait, core::Task done) {
     claim(engine, [this, done = std::move(done)] {
+      on_stop_wait.reset();
       const bool may_run = !answer() && !cancelled && may_send();
-      if (may_run) reply.reset();
+      if (may_run) {
+        reply.reset();
+        for (const auto& entry : claims().entries()) entry.driver->on_lease_change = [this] { update_alarm(); };
+        update_alarm();
+      }
       copy_answer();
       may_run ? done() : finish({runtime::Progress::not_sent}, done);
     });
+    if (!claims().is_acquiring()) return;
+    on_stop_wait.emplace(stop_wait, [&loop = engine.loop(), weak = weak_from_this()] {
+      loop.post([weak] {
+        if (const auto self = weak.lock()) self->claims().stop_waiting();
+      });
+    });
+  }
+
+  void update_alarm() {
+    std::optional<core::Instant> earliest;
+    for (const auto& entry : claims().entries()) {
+      if (entry.is_held())
+        earliest = std::min(earliest.value_or(core::Instant::max()), library::time_to_stop(entry.claim()));
+    }
+    earliest ? alarm.set(*earliest) : alarm.cancel();
   }
 
   // With a receipt, the outcome is known only after its check.
@@ -81,19 +104,26 @@ struct AdapterRequest : http::GuardedRequest {
     reply ? done() : finish({runtime::Progress::not_sent}, done);
   }
 
+  library::Watchdog::Alarm alarm;
+  std::optional<std::stop_callback<core::Task>> on_stop_wait;
   bool cancelled = false;
   // It stays 503 only if the store's thread fails half way.
-  std::optional<HttpReply> reply = HttpReply{.status = 503, .body = ""};
+  std::optional<Reply> reply = Reply{.status = 503, .body = ""};
   std::shared_ptr<AdapterRequest> leaked;
 };
 
 }  // namespace
 
-struct HttpCall::State : core::NonMovable {
+struct Call::State : core::NonMovable {
   enum class Phase : std::uint8_t { made, claiming, working, settled };
 
   State() = default;
   ~State();
+
+  void advance(Phase from, Phase to, const char* rule) {
+    if (phase != from) throw std::logic_error{rule};
+    phase = to;
+  }
 
   // Runs `step` on the loop, and keeps the request alive until it is over.
   template <class Step>
@@ -103,14 +133,15 @@ struct HttpCall::State : core::NonMovable {
                        std::move(done));
   }
 
-  std::shared_ptr<const HttpPolicy> policy;
+  std::shared_ptr<const detail::HttpPolicy> policy;
   std::shared_ptr<AdapterRequest> guarded;
   Phase phase = Phase::made;
   bool blocks = true;
   HeaderList headers;
+  std::stop_token stop_wait;
 };
 
-HttpCall::State::~State() {
+Call::State::~State() {
   try {
     if (phase == Phase::working) {
       guarded->on_reply_head(0, {});
@@ -125,17 +156,16 @@ HttpCall::State::~State() {
   }
 }
 
-HttpCall::HttpCall(const Policy& policy, HttpRequest request) : state_{std::make_shared<State>()} {
-  const HttpPolicy& data = *policy.policy_;
+Call::Call(const Policy& policy, Request request) : state_{std::make_shared<State>()} {
+  const detail::HttpPolicy& data = *policy.policy_;
   state_->policy = policy.policy_;
   if (!request.fields.empty()) request.body = multipart_body(request);
-  state_->guarded = std::make_shared<AdapterRequest>(data.rules,
-                                                     http::Request{.method = std::move(request.method),
-                                                                   .target = std::move(request.target),
-                                                                   .headers = headers_of(request.headers),
-                                                                   .body = std::move(request.body),
-                                                                   .peer_ip = std::move(request.peer_ip)},
-                                                     data.store->log());
+  state_->guarded = std::make_shared<AdapterRequest>(data, http::Request{.method = std::move(request.method),
+                                                                         .target = std::move(request.target),
+                                                                         .headers = headers_of(request.headers),
+                                                                         .body = std::move(request.body),
+                                                                         .peer_ip = std::move(request.peer_ip)});
+  state_->stop_wait = std::move(request.stop_wait);
   state_->headers = std::move(request.headers);
   http::GuardedRequest& guarded = *state_->guarded;
   if (guarded.needs_whole_request() && guarded.request().body.size() > data.limits.body) {
@@ -144,26 +174,31 @@ HttpCall::HttpCall(const Policy& policy, HttpRequest request) : state_{std::make
   if (!guarded.answer()) guarded.identify();
 }
 
-void HttpCall::admit(Done done) {
-  state_->phase = State::Phase::claiming;
+void Call::admit(Done done) {
+  state_->advance(State::Phase::made, State::Phase::claiming, "onceguard: call admit() once");
   state_->blocks = !done;
-  state_->run([&engine = state_->policy->store->engine()](AdapterRequest& request,
-                                                          core::Task over) { request.admit(engine, std::move(over)); },
+  state_->run([&engine = state_->policy->store->engine(), stop_wait = state_->stop_wait](
+                  AdapterRequest& request, core::Task over) { request.admit(engine, stop_wait, std::move(over)); },
               std::move(done));
 }
 
-const std::optional<HttpReply>& HttpCall::answer() const { return state_->guarded->reply; }
+std::stop_token Call::stop_token() const { return state_->guarded->alarm.source().get_token(); }
 
-HeaderList HttpCall::start_work() {
+const std::optional<Reply>& Call::answer() const { return state_->guarded->reply; }
+
+HeaderList Call::start_work() {
+  if (answer()) throw std::logic_error{"onceguard: the work may start only after admit() has left no answer()"};
+  state_->advance(State::Phase::claiming, State::Phase::working, "onceguard: call start_work() once");
   HeaderList headers = std::move(state_->headers);
   std::erase_if(headers, [](const auto& header) { return http::is_onceguard_header(header.first); });
   state_->guarded->add_claim_headers(
       [&](std::string_view name, std::string_view value) { headers.emplace_back(name, value); });
-  state_->phase = State::Phase::working;
   return headers;
 }
 
-HeaderList HttpCall::finish(HttpReply reply, Done done) {
+HeaderList Call::finish(Reply reply, Done done) {
+  if (state_->phase != State::Phase::working)
+    throw std::logic_error{"onceguard: call finish() once, after start_work()"};
   AdapterRequest& guarded = *state_->guarded;
   HeaderList added =
       list_of(guarded.has_receipt() ? guarded.reply_headers({}) : guarded.on_reply_head(reply.status, {}));
@@ -180,4 +215,4 @@ HeaderList HttpCall::finish(HttpReply reply, Done done) {
   return added;
 }
 
-}  // namespace onceguard::detail
+}  // namespace onceguard::adapter

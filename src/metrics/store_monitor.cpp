@@ -1,11 +1,11 @@
-#include "admin/store_monitor.h"
+#include "metrics/store_monitor.h"
 
 #include <utility>
 
 #include "core/text.h"
 #include "runtime/engine.h"
 
-namespace onceguard::admin {
+namespace onceguard::metrics {
 namespace {
 
 using namespace std::chrono_literals;
@@ -46,6 +46,7 @@ void StoreMonitor::probe() {
 void StoreMonitor::on_probe_answer(const core::Answer& answer) {
   if (answer.verdict == core::Verdict::error && !answer.overloaded) refusal_ = answer.error;
   if (--probes_awaited_ > 0) return;
+  has_probed_ = true;
   takes_claims_ = refusal_.empty();
   probe_timer_.set_after(session_.reachable() ? probe_interval : probe_interval_while_connecting);
   // The session itself logs a store that cannot be reached.
@@ -55,4 +56,4 @@ void StoreMonitor::on_probe_answer(const core::Answer& answer) {
               .detail = refusal_});
 }
 
-}  // namespace onceguard::admin
+}  // namespace onceguard::metrics

@@ -1,11 +1,11 @@
-#include "admin/metrics.h"
+#include "metrics/text.h"
 
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
 #include <limits>
 
-namespace onceguard::admin {
+namespace onceguard::metrics {
 namespace {
 
 using prometheus::ClientMetric;
@@ -20,8 +20,8 @@ MetricFamily gauge(const char* name, const char* help, std::size_t value) {
   return {name, help, MetricType::Gauge, {{.gauge = {static_cast<double>(value)}}}};
 }
 
-MetricFamily histogram(const char* name, const char* help, const gateway::LatencyHistogram& latencies) {
-  const auto& bounds = gateway::LatencyHistogram::bounds;
+MetricFamily histogram(const char* name, const char* help, const LatencyHistogram& latencies) {
+  const auto& bounds = LatencyHistogram::bounds;
   ClientMetric::Histogram histogram{.sample_sum = latencies.sum};
   for (std::size_t i = 0; i < latencies.counts.size(); ++i) {
     histogram.sample_count += latencies.counts.at(i);
@@ -31,7 +31,7 @@ MetricFamily histogram(const char* name, const char* help, const gateway::Latenc
   return {name, help, MetricType::Histogram, {{.histogram = histogram}}};
 }
 
-MetricFamily requests(const gateway::Stats& stats) {
+MetricFamily requests(const Stats& stats) {
   MetricFamily family{
       "onceguard_requests_total", "Outcomes that each guard gave, or would have given.", MetricType::Counter, {}};
   for (const auto& [guard, outcomes] : stats.outcomes) {
@@ -47,7 +47,7 @@ MetricFamily requests(const gateway::Stats& stats) {
   return family;
 }
 
-MetricFamily receipt_checks(const gateway::Stats& stats) {
+MetricFamily receipt_checks(const Stats& stats) {
   MetricFamily family{"onceguard_receipt_checks_total", "Checks of a receipt, by result.", MetricType::Counter, {}};
   for (const auto& [guard, counts] : stats.checks) {
     for (std::size_t i = 0; i < counts.size(); ++i) {
@@ -60,7 +60,7 @@ MetricFamily receipt_checks(const gateway::Stats& stats) {
 }
 
 // A number that is not known is left out, as a zero would end an alert.
-MetricFamily unknown_keys(const gateway::Stats& stats, std::optional<UnknownCounts> counts) {
+MetricFamily unknown_keys(const Stats& stats, std::optional<UnknownCounts> counts) {
   MetricFamily family{
       "onceguard_unknown_keys", "Unknown keys in the store now, whoever left them.", MetricType::Gauge, {}};
   if (!counts) return family;
@@ -71,14 +71,12 @@ MetricFamily unknown_keys(const gateway::Stats& stats, std::optional<UnknownCoun
   return family;
 }
 
-}  // namespace
-
-std::string metrics_text(const gateway::Stats& stats, const StoreMonitor& store, std::size_t log_lines_dropped) {
+std::vector<MetricFamily> of_claims(const Stats& stats, const StoreMonitor& store, bool takes_claims) {
   const auto events = [&](std::string_view event) {
     const auto found = stats.events.find(event);
     return found == stats.events.end() ? 0 : found->second;
   };
-  return prometheus::TextSerializer{}.Serialize({
+  return {
       requests(stats),
       receipt_checks(stats),
       counter("onceguard_receipt_missing_total", "Audited successes that had inserted no receipt.",
@@ -86,16 +84,13 @@ std::string metrics_text(const gateway::Stats& stats, const StoreMonitor& store,
       counter("onceguard_receipt_sweeps_failed_total", "Tries to delete expired receipts that failed.",
               events("sweep_failed")),
       gauge("onceguard_store_up", "1 if every loop reaches all of the store, and it takes new claims.",
-            stats.store_up && store.takes_claims() ? 1 : 0),
+            stats.store_up && takes_claims ? 1 : 0),
       unknown_keys(stats, store.unknown_keys()),
       gauge("onceguard_running_claims", "Claims whose work is running.", stats.running_claims),
       gauge("onceguard_waiters", "Requests that wait for a key.", stats.waiters),
       gauge("onceguard_settlements_waiting", "Settlements that the store missed, and that are being retried.",
             stats.settlements_waiting),
-      gauge("onceguard_held_bytes", "Bodies and replies that count against limits.buffered.", stats.bytes_held),
-      gauge("onceguard_connections", "Client connections that count against limits.connections.", stats.connections),
-      gauge("onceguard_in_flight", "Requests at the upstream, which count against limits.in_flight.", stats.in_flight),
-      counter("onceguard_unknown_keys_total", "Replay keys that this gateway left unknown.", events("key_unknown")),
+      counter("onceguard_unknown_keys_total", "Replay keys that this process left unknown.", events("key_unknown")),
       counter("onceguard_leases_lost_total", "Claims that lost their key while their work ran.", events("lease_lost")),
       counter("onceguard_max_hold_reached_total", "Claims whose work outlasted max_hold.", events("max_hold_reached")),
       counter("onceguard_completions_lost_total", "Replies that came after their key had gone.",
@@ -103,13 +98,35 @@ std::string metrics_text(const gateway::Stats& stats, const StoreMonitor& store,
       counter("onceguard_settlements_dropped_total", "Settlements that were given up.", events("settlement_dropped")),
       counter("onceguard_store_errors_passed_total", "Requests that skipped a guard under on_store_error: pass.",
               events("store_error_passed")),
-      counter("onceguard_log_lines_dropped_total", "Log lines that were dropped for a slow reader.", log_lines_dropped),
-      counter("onceguard_access_log_lines_dropped_total", "Lines that the access log's file did not take.",
-              stats.access_log_lines_dropped),
-      histogram("onceguard_store_duration_seconds", "Time for one store operation.", stats.store_latency),
-      histogram("onceguard_upstream_duration_seconds", "Time from sending a request to its reply's head.",
-                stats.upstream_latency),
-  });
+  };
 }
 
-}  // namespace onceguard::admin
+}  // namespace
+
+// Its monitor starts with the first call, which must not report a store as down for that.
+std::string library_text(const Stats& stats, const StoreMonitor& store) {
+  return prometheus::TextSerializer{}.Serialize(of_claims(stats, store, store.takes_claims() || !store.has_probed()));
+}
+
+std::string gateway_text(const Stats& stats, const StoreMonitor& store) {
+  std::vector<MetricFamily> families = of_claims(stats, store, store.takes_claims());
+  families.insert(
+      families.end(),
+      {
+          gauge("onceguard_held_bytes", "Bodies and replies that count against limits.buffered.", stats.bytes_held),
+          gauge("onceguard_connections", "Client connections that count against limits.connections.",
+                stats.connections),
+          gauge("onceguard_in_flight", "Requests at the upstream, which count against limits.in_flight.",
+                stats.in_flight),
+          counter("onceguard_log_lines_dropped_total", "Log lines that were dropped for a slow reader.",
+                  stats.log_lines_dropped),
+          counter("onceguard_access_log_lines_dropped_total", "Lines that the access log's file did not take.",
+                  stats.access_log_lines_dropped),
+          histogram("onceguard_store_duration_seconds", "Time for one store operation.", stats.store_latency),
+          histogram("onceguard_upstream_duration_seconds", "Time from sending a request to its reply's head.",
+                    stats.upstream_latency),
+      });
+  return prometheus::TextSerializer{}.Serialize(families);
+}
+
+}  // namespace onceguard::metrics

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <vector>
+
+#include "onceguard/codec.h"
+
+namespace onceguard {
+
+namespace detail {
+class GuardedCall;
+}
+
+/// A call whose work may or may not have been done, as a guard's `check_unknown` gets it.
+struct UnknownCall {
+  /// The text of the caller, and of each part of the key.
+  std::string caller;
+  std::vector<std::string> key;
+
+  std::string key_id;
+
+  /// Of the claim that left the key unknown.
+  std::uint64_t fence = 0;
+  std::chrono::system_clock::time_point began;
+};
+
+/// What `check_unknown` has found out.
+class CheckAnswer {
+ public:
+  /// The work was done. Repeats get this value, which must have the type that the work returns.
+  template <class T>
+  static CheckAnswer done(const T& value) {
+    return {Kind::done, detail::encoded(value)};
+  }
+
+  /// The same, for work that returns `void`.
+  static CheckAnswer done() { return {Kind::done, {}}; }
+
+  /// The work was not done, and cannot still be under way. This call then runs it.
+  static CheckAnswer not_done() { return {Kind::not_done, {}}; }
+
+  /// The key stays unknown, and its next repeat asks again.
+  static CheckAnswer cannot_tell() { return {Kind::cannot_tell, {}}; }
+
+ private:
+  friend class detail::GuardedCall;
+
+  enum class Kind : std::uint8_t { done, not_done, cannot_tell };
+
+  CheckAnswer(Kind kind, std::string bytes) : kind_{kind}, bytes_{std::move(bytes)} {}
+
+  Kind kind_;
+  std::string bytes_;
+};
+
+}  // namespace onceguard

@@ -1,0 +1,67 @@
+#include "metrics/stats.h"
+#include "runtime/engine.h"
+
+#include <algorithm>
+#include <functional>
+
+namespace onceguard::metrics {
+namespace {
+
+template <class Map>
+auto& entry_of(Map& map, std::string_view name) {
+  const auto found = map.find(name);
+  return found != map.end() ? found->second : map[std::string{name}];
+}
+
+template <class Counts>
+void add(Counts& sum, const Counts& other) {
+  std::ranges::transform(sum, other, sum.begin(), std::plus{});
+}
+
+void add(LatencyHistogram& sum, const LatencyHistogram& other) {
+  add(sum.counts, other.counts);
+  sum.sum += other.sum;
+}
+
+}  // namespace
+
+void Stats::count(const core::LogLine& line) {
+  if (line.outcome && !line.guard.empty()) {
+    ++entry_of(outcomes, line.guard).expect(line.enforced).at(static_cast<std::size_t>(*line.outcome));
+  } else if (line.event.starts_with(core::check_event_prefix)) {
+    const auto result = std::ranges::find(core::check_events, line.event) - core::check_events.begin();
+    ++entry_of(checks, line.guard).at(static_cast<std::size_t>(result));
+  } else if (line.level <= Level::warn) {
+    ++entry_of(events, line.event);
+  }
+}
+
+void Stats::expect(const std::string& guard, const core::ClaimPolicy& policy) {
+  outcomes[guard].expect(policy.enforce);
+  if (policy.receipts) checks.try_emplace(guard);
+}
+
+void Stats::read_gauges(runtime::Engine& engine) {
+  running_claims = engine.held_claims();
+  waiters = engine.wait_queues().waiters();
+  settlements_waiting = engine.retry_queue().size();
+}
+
+Stats& Stats::operator+=(const Stats& other) {
+  for (const auto& [guard, counted] : other.outcomes) {
+    if (counted.enforced) add(outcomes[guard].expect(true), *counted.enforced);
+    if (counted.watched) add(outcomes[guard].expect(false), *counted.watched);
+  }
+  for (const auto& [event, count] : other.events) events[event] += count;
+  for (const auto& [guard, counts] : other.checks) add(checks[guard], counts);
+  add(store_latency, other.store_latency);
+  add(upstream_latency, other.upstream_latency);
+  running_claims += other.running_claims;
+  waiters += other.waiters;
+  settlements_waiting += other.settlements_waiting;
+  bytes_held += other.bytes_held;
+  store_up = store_up && other.store_up;
+  return *this;
+}
+
+}  // namespace onceguard::metrics

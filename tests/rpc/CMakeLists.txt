@@ -1,0 +1,2 @@
+# The service is that of the examples.
+onceguard_tests(rpc USES onceguard payments_proto)

@@ -1,0 +1,144 @@
+#include "rpc/fixture.h"
+#include "support/golden.h"
+
+namespace onceguard {
+namespace {
+
+using enum ::grpc::StatusCode;
+
+auto is(::grpc::StatusCode code, const char* outcome, long number = 0) {
+  return std::tuple{code, std::string{outcome}, number};
+}
+
+PayRequest with_notes(const std::string& names) {
+  PayRequest request;
+  request.set_request_id("k");
+  request.set_cents(5);
+  for (const char name : names) (*request.mutable_notes())[std::string{name}] = "x";
+  return request;
+}
+
+TEST_P(GrpcTest, ARepeatGetsTheResponseWhateverTheOrderOfItsMaps) {
+  serve(guard(Mode::replay), {.caller = grpc::metadata("X-User"), .key = grpc::field(&PayRequest::request_id)});
+  std::string names = "abcdefgh";
+  EXPECT_EQ(call({{"x-user", "ann"}}, with_notes(names)).summary(), is(OK, "executed", 1));
+  for (int i = 0; i < 10; ++i) {
+    std::ranges::rotate(names, names.begin() + 3);
+    EXPECT_EQ(call({{"x-user", "ann"}}, with_notes(names)).summary(), is(OK, "replayed", 1));
+  }
+  EXPECT_EQ(call({{"x-user", "bob"}}, with_notes(names)).summary(), is(OK, "executed", 2));
+  EXPECT_EQ(call({{"x-user", "ann"}}, with_notes("a")).summary(), is(INVALID_ARGUMENT, "mismatch"));
+  EXPECT_EQ(call(HeaderList{}, with_notes("a")).summary(), is(INVALID_ARGUMENT, "key_missing"));
+  EXPECT_EQ(call({{"x-user", "ann"}, {"x-user", "bob"}}, with_notes("a")).summary(),
+            is(INVALID_ARGUMENT, "key_invalid"));
+}
+
+TEST_P(GrpcTest, AnErrorIsReplayedFreesTheKeyOrLeavesItUnknownByItsCode) {
+  serve(guard(Mode::replay));
+  for (const auto& [code, repeat] : {std::pair{INTERNAL, is(INTERNAL, "replayed")},
+                                     {FAILED_PRECONDITION, is(FAILED_PRECONDITION, "executed")},
+                                     {UNAVAILABLE, is(UNKNOWN, "unknown")},
+                                     {DEADLINE_EXCEEDED, is(UNKNOWN, "unknown")}}) {
+    work = [code](Claim& /*claim*/) { return ::grpc::Status{code, "no funds", std::string{"\0\xff", 2}}; };
+    const HeaderList key{{"idempotency-key", std::to_string(code)}};
+    EXPECT_EQ(call(key).summary(), is(code, "executed"));
+    const Answer again = call(key);
+    EXPECT_EQ(again.summary(), repeat);
+    if (code != INTERNAL) continue;
+    EXPECT_EQ(again.status.error_message() + again.status.error_details(), std::string("no funds\0\xff", 10));
+  }
+}
+
+TEST_P(GrpcTest, AnErrorThatReleaseOnLeavesOutIsReplayed) {
+  serve(guard(Mode::replay), {.caller = grpc::everyone, .release_on = [](const ::grpc::Status&) { return false; }});
+  work = [](Claim& /*claim*/) { return ::grpc::Status{FAILED_PRECONDITION, "declined"}; };
+  call();
+  EXPECT_EQ(call().summary(), is(FAILED_PRECONDITION, "replayed"));
+}
+
+TEST_P(GrpcTest, WorkThatGivesNoResultIsUnknownUntilACheckDecidesIt) {
+  bool can_tell = false;
+  const auto check = [&](const UnknownCall& /*call*/) {
+    grpc::Reply<PayReply> reply;
+    reply.response.set_number(7);
+    return can_tell ? CheckAnswer::done(reply) : CheckAnswer::cannot_tell();
+  };
+  serve(guard(Mode::replay, {.check_unknown = check}));
+  work = [](Claim& /*claim*/) -> ::grpc::Status { throw std::range_error{""}; };
+  EXPECT_EQ(call().status.error_code(), UNKNOWN);
+  EXPECT_EQ(call().summary(), is(UNKNOWN, "unknown"));
+  can_tell = true;
+  EXPECT_EQ(call().summary(), is(OK, "replayed", 7));
+}
+
+TEST_P(GrpcTest, EachRefusalHasItsCode) {
+  const Guard window = guard(Mode::window);
+  serve(window);
+  auto holder = window.claim({"k"});
+  EXPECT_EQ(call().summary(), is(ABORTED, "in_progress"));
+  holder->complete();
+  EXPECT_EQ(call().summary(), is(ALREADY_EXISTS, "duplicate"));
+  controls.fail();
+  EXPECT_EQ(call().summary(), is(UNAVAILABLE, "store_unavailable"));
+}
+
+TEST_P(GrpcTest, AWaitEndsWithItsCall) {
+  const Guard lock = guard(Mode::lock, {.lease = 1h, .wait = 1h});
+  serve(lock);
+  auto holder = lock.claim({"k"});
+  ::grpc::ClientContext context;
+  context.AddMetadata("idempotency-key", "k");
+  auto cancelled = std::async(std::launch::async, [&] { return call(context); });
+  ASSERT_TRUE(await_waiters(1));
+  context.TryCancel();
+  EXPECT_EQ(cancelled.get().status.error_code(), CANCELLED);
+  ASSERT_TRUE(await_waiters(0));
+
+  auto patient = std::async(std::launch::async, [&] { return call(); });
+  ASSERT_TRUE(await_waiters(1));
+  holder->release();
+  EXPECT_EQ(patient.get().summary(), is(OK, "executed", 1));
+}
+
+TEST_P(GrpcTest, AClientThatGivesUpAndRetriesByItsOwnPolicyGetsTheFirstResponse) {
+  serve(guard(Mode::replay, {.lease = 1h}), {.caller = grpc::everyone},
+        R"({"methodConfig": [{"name": [{}], "retryPolicy": {
+      "maxAttempts": 5, "initialBackoff": "0.01s", "maxBackoff": "1s", "backoffMultiplier": 2,
+      "retryableStatusCodes": ["ABORTED", "UNAVAILABLE"]}}]})");
+  ::grpc::ClientContext impatient;
+  impatient.AddMetadata("idempotency-key", "k");
+  work = [&](Claim& /*claim*/) {
+    impatient.TryCancel();
+    EXPECT_TRUE(eventually([&] { return std::ranges::count(heard(), "in_progress") > 0; }));
+    return ::grpc::Status::OK;
+  };
+  EXPECT_EQ(call(impatient).status.error_code(), CANCELLED);
+  EXPECT_EQ(call().summary(), is(OK, "replayed", 1));
+  EXPECT_GE(service.value().calls, 3);
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, GrpcTest, ::testing::Bool(),
+                         [](const auto& each) { return each.param ? "callback" : "synchronous"; });
+
+TEST(GrpcFormat, RepliesAndFingerprintsAreAsStored) {
+  using ReplyCodec = Codec<grpc::Reply<PayReply>>;
+  grpc::Reply<PayReply> paid;
+  paid.response.set_number(7);
+  const std::string failed = ReplyCodec::encode({.status = {INTERNAL, "oops", "details"}});
+  const ::grpc::ServerContext context;
+  EXPECT_EQ(ReplyCodec::encode(paid) + '\n' + failed + '\n' + grpc::whole_request(context, with_notes("ba")) + '\n',
+            testing::golden("grpc_g1.txt"));
+  for (const char* bytes : {"", "G20 ", "G1", "G117 0 ", "G113 9 short", "G10 \xff"}) {
+    EXPECT_FALSE(ReplyCodec::decode(bytes).has_value()) << bytes;
+  }
+}
+
+TEST(GrpcFormat, AMessageNeedsNoCodecAndAMethodNeedsItsCaller) {
+  const Guard guard{TestStore{}, {.name = "a", .mode = Mode::replay}};
+  ASSERT_TRUE(guard.run({1}, [] { return with_notes("ab"); }));
+  EXPECT_EQ(guard.run({1}, [] { return PayRequest{}; })->notes().size(), 2U);
+  EXPECT_THROW((PayMethod{guard, {}}), std::invalid_argument);
+}
+
+}  // namespace
+}  // namespace onceguard
