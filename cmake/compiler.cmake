@@ -22,6 +22,8 @@ endif()
 
 if(ONCEGUARD_SANITIZERS)
   add_compile_options(-fsanitize=${ONCEGUARD_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # This check opens a pipe, and reports a false error in a process that has run out of descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${ONCEGUARD_SANITIZERS})
   # Asio uses fences that ThreadSanitizer does not model, and g++ says so at each of them.

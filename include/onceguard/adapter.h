@@ -64,14 +64,18 @@ class ONCEGUARD_API Call {
   /// A refusal or a replay, which always has a body.
   [[nodiscard]] const std::optional<Reply>& answer() const;
 
-  /// Returns the headers to give the handler, in place of all the request's own.
+  /// Returns the headers to give the handler, in place of all the request's own. Under `on_unknown = retry`,
+  /// a retry has `Onceguard-Retry: true` among them.
   HeaderList start_work();
 
   /// As Claim::stop_token(), for all of the request's claims.
-  [[nodiscard]] std::stop_token stop_token() const;
+  [[nodiscard]] const std::stop_token& stop_token() const;
 
   /// Settles the keys. Returns the headers to add to the handler's reply, which must not be sent before this is over.
   HeaderList finish(Reply reply, Done done = {});
+
+  /// Once finish() is over: the worst among the request's claims.
+  [[nodiscard]] SettlementState settlement() const;
 
  private:
   struct State;

@@ -2,6 +2,7 @@
 
 // What an operator does with a store, from code.
 
+#include "onceguard/adapter.h"
 #include "onceguard/guard.h"
 
 namespace onceguard {
@@ -58,6 +59,9 @@ class ONCEGUARD_API StoreAdmin {
 
   /// The same, for work that returns `void`.
   [[nodiscard]] bool resolve(const KeyInfo& seen) const { return resolve_with_bytes(seen, {}); }
+
+  /// The same, for the key of an HttpGuard. Throws std::invalid_argument for a reply that cannot be replayed.
+  [[nodiscard]] bool resolve(const KeyInfo& seen, const adapter::Reply& reply) const;
 
   /// The gateway's metrics of guards, claims and the store, in Prometheus's text format. From its first call on, the
   /// store is probed and its unknown keys are counted in the background.

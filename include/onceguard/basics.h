@@ -69,7 +69,7 @@ constexpr std::string_view to_string(Outcome outcome) {
 constexpr bool is_refusal(Outcome outcome) { return outcome > Outcome::replayed; }
 
 /// Whether the store knows how a claim's work ended, after the first try to tell it.
-enum class Settlement : std::uint8_t {
+enum class SettlementState : std::uint8_t {
   none,      ///< There is no claim, or it is not settled yet.
   recorded,  ///< The store knows.
   pending,   ///< The store has not answered. It is told again in the background, for as long as it is open.

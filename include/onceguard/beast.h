@@ -79,7 +79,7 @@ namespace onceguard::beast {
 
 /// Wraps a handler that takes a `request<string_body>` and returns a `response<string_body>`, or an awaitable of one;
 /// then it never blocks. The wrapper takes the request and the peer's address. The handler gets requests as it would
-/// behind a gateway, with `Onceguard-Fence`, and may take a std::stop_token by value after it. An exception passes
+/// behind a gateway, with `Onceguard-Fence`, and may take a std::stop_token after it. An exception passes
 /// through, and counts as a dropped claim.
 template <class Handler, class Call = detail::BeastCall>
 auto guarded(Policy policy, Handler handler) {

@@ -45,7 +45,7 @@ class ONCEGUARD_API Claim {
   [[nodiscard]] bool is_retry() const;
 
   /// What came of complete(), release() or abandon().
-  [[nodiscard]] Settlement settlement() const;
+  [[nodiscard]] SettlementState settlement() const;
 
   /// For a guard with `receipts`: what the work has to insert in its own transaction. Empty for any other claim.
   [[nodiscard]] std::string receipt() const;

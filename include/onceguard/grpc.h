@@ -57,6 +57,10 @@ struct Settings {
 
   /// True for the errors that mean "not done". By default those that are a 4xx in HTTP, such as INVALID_ARGUMENT.
   std::function<bool(const ::grpc::Status&)> release_on = nullptr;
+
+  /// For the callback interface: hands a task to threads of yours, and must not block or throw. The work and
+  /// `check_unknown` then run there. Without it they run on one or two threads of gRPC's, so they must never block.
+  std::function<void(std::function<void()>)> executor = nullptr;
 };
 
 /// Ends a call of the callback interface, from any thread. Only its first use counts. If its last copy is destroyed
@@ -98,8 +102,8 @@ class Method {
     return rpc ? detail::run_blocking(std::move(*rpc), work) : refuse_invalid(context);
   }
 
-  /// For the callback interface: return its result. It never blocks. `work` takes a Finish, and runs later, on one of
-  /// gRPC's threads, so it must not capture the method's parameters by reference.
+  /// For the callback interface: return its result. It never blocks. `work` takes a Finish, and runs later, on the
+  /// `executor`, so it must not capture the method's parameters by reference.
   template <class Work>
   ::grpc::ServerUnaryReactor* start(::grpc::CallbackServerContext& context, const Request& request, Response& response,
                                     Work work) const {
@@ -116,7 +120,8 @@ class Method {
       } catch (...) {  // NOLINT(bugprone-empty-catch): the last copy of its Finish ends the call
       }
     };
-    return std::make_shared<detail::GrpcReactor<Response>>(std::move(*rpc), std::move(start_work))->start();
+    return std::make_shared<detail::GrpcReactor<Response>>(std::move(*rpc), std::move(start_work), settings_.executor)
+        ->start();
   }
 
  private:

@@ -26,7 +26,7 @@ struct Status {
   std::chrono::milliseconds retry_after{};
   std::string key_id{};
   std::string stored{};
-  Settlement settlement = Settlement::none;
+  SettlementState settlement = SettlementState::none;
 };
 
 template <bool HoldsClaim>
@@ -90,7 +90,7 @@ class [[nodiscard]] Result : public detail::WithOutcome<std::same_as<T, Claim>> 
   const Value* operator->() const { return &checked(*this); }
 
   /// For work that ran: whether the store knows how it ended. With nested wrappers, it is the worst of theirs.
-  [[nodiscard]] Settlement settlement() const { return status_.settlement; }
+  [[nodiscard]] SettlementState settlement() const { return status_.settlement; }
 
   /// For a refusal: the guard's `message`, or a built-in one.
   [[nodiscard]] const std::string& message() const { return status_.message; }

@@ -5,7 +5,7 @@
 #include <boost/json/parse.hpp>
 
 #include "core/units.h"
-#include "http/stored_reply.h"
+#include "http/operator_reply.h"
 
 namespace onceguard::admin {
 namespace {
@@ -20,29 +20,13 @@ http::Headers read_headers(const json::value* given) {
   for (const auto& [name, value] : given->get_object()) {
     for (const json::value& item : value.is_array() ? value.get_array() : json::array(1, value)) {
       if (!item.is_string()) throw BadValue{"A header's value must be one line of text, or a list of such."};
-      add_operator_header(headers, name, item.get_string());
+      http::add_operator_header(headers, name, item.get_string());
     }
   }
   return headers;
 }
 
 }  // namespace
-
-void add_operator_header(http::Headers& headers, std::string_view name, std::string_view value) {
-  if (!http::is_token(name)) throw BadValue{"A name in headers is not a header's name."};
-  if (!http::is_header_value(value)) throw BadValue{fmt::format("The header {} must be one line of text.", name)};
-  const http::Header header{name, core::trim(value)};
-  if (!http::is_stored(header)) throw BadValue{fmt::format("The header {} is never stored. Leave it out.", name)};
-  headers.add(header);
-  if (headers.lines().size() > 64 * core::kib) throw BadValue{"The headers are over 64KiB."};
-}
-
-std::string encode_operator_reply(std::int64_t status, const http::Headers& headers, std::string_view body) {
-  if (status < 200 || status > 599) throw BadValue{"status must be a number from 200 to 599."};
-  const auto code = static_cast<unsigned>(status);
-  if (!body.empty() && !http::status_allows_body(code)) throw BadValue{"A reply with this status can have no body."};
-  return http::encode_reply(code, headers, body);
-}
 
 std::string parse_operator_reply(std::string_view json) {
   boost::system::error_code error;
@@ -59,8 +43,8 @@ std::string parse_operator_reply(std::string_view json) {
   const json::value* const body = members.if_contains("body");
   if (body != nullptr && !body->is_string()) throw BadValue{"body must be a string. Put a JSON reply in quotes."};
   const std::string_view text = body != nullptr ? std::string_view{body->get_string()} : "";
-  return encode_operator_reply(status != nullptr && status->is_int64() ? status->get_int64() : 0,
-                               read_headers(members.if_contains("headers")), text);
+  return http::encode_operator_reply(status != nullptr && status->is_int64() ? status->get_int64() : 0,
+                                     read_headers(members.if_contains("headers")), text);
 }
 
 }  // namespace onceguard::admin

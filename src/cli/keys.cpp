@@ -6,12 +6,12 @@
 #include <stdexcept>
 
 #include "admin/key_json.h"
-#include "admin/operator_reply.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/keys_client.h"
 #include "core/digest.h"
 #include "http/json_text.h"
+#include "http/operator_reply.h"
 
 namespace onceguard::cli {
 namespace {
@@ -81,7 +81,7 @@ std::string reply_of(const KeysFlags& flags) {
   http::Headers headers;
   for (const std::string& line : flags.headers) {
     const http::Header header = parse_header(line);
-    admin::add_operator_header(headers, header.name, header.value);
+    http::add_operator_header(headers, header.name, header.value);
   }
   const std::string body = text_or_file("--body", flags.body);
   boost::system::error_code error;
@@ -89,7 +89,7 @@ std::string reply_of(const KeysFlags& flags) {
   if (error && !flags.allow_invalid_json)
     throw std::invalid_argument{
         "--body is not JSON, though its Content-Type is; correct it, or add --allow-invalid-json"};
-  return admin::encode_operator_reply(*flags.status, headers, body);
+  return http::encode_operator_reply(*flags.status, headers, body);
 }
 
 }  // namespace

@@ -116,6 +116,8 @@ Transition resolve(Record record, const Operation& operation, StoreTime now) {
     return unchanged({.verdict = Verdict::lost});
   }
   record.reply = operation.reply;
+  // A late completion must be told that it is lost, and not taken for one that was sent twice.
+  record.owner[0] = static_cast<char>(record.owner[0] + 1);
   return settled(record, State::done, now + record.ttl, now);
 }
 

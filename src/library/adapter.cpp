@@ -139,6 +139,7 @@ struct Call::State : core::NonMovable {
   bool blocks = true;
   HeaderList headers;
   std::stop_token stop_wait;
+  std::stop_token stop_work;  // a coroutine may keep a reference to it
 };
 
 Call::State::~State() {
@@ -166,6 +167,7 @@ Call::Call(const Policy& policy, Request request) : state_{std::make_shared<Stat
                                                                          .body = std::move(request.body),
                                                                          .peer_ip = std::move(request.peer_ip)});
   state_->stop_wait = std::move(request.stop_wait);
+  state_->stop_work = state_->guarded->alarm.source().get_token();
   state_->headers = std::move(request.headers);
   http::GuardedRequest& guarded = *state_->guarded;
   if (guarded.needs_whole_request() && guarded.request().body.size() > data.limits.body) {
@@ -182,7 +184,13 @@ void Call::admit(Done done) {
               std::move(done));
 }
 
-std::stop_token Call::stop_token() const { return state_->guarded->alarm.source().get_token(); }
+const std::stop_token& Call::stop_token() const { return state_->stop_work; }
+
+SettlementState Call::settlement() const {
+  SettlementState worst = SettlementState::none;
+  for (const auto& entry : state_->guarded->claims().entries()) worst = std::max(worst, entry.claim().settlement());
+  return worst;
+}
 
 const std::optional<Reply>& Call::answer() const { return state_->guarded->reply; }
 
@@ -193,6 +201,9 @@ HeaderList Call::start_work() {
   std::erase_if(headers, [](const auto& header) { return http::is_onceguard_header(header.first); });
   state_->guarded->add_claim_headers(
       [&](std::string_view name, std::string_view value) { headers.emplace_back(name, value); });
+  const auto is_retry = [](const auto& entry) { return entry.claim().is_retry(); };
+  if (std::ranges::any_of(state_->guarded->claims().entries(), is_retry))
+    headers.emplace_back("Onceguard-Retry", "true");
   return headers;
 }
 

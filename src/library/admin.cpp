@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/digest.h"
+#include "http/operator_reply.h"
 #include "library/backend.h"
 #include "library/guard_data.h"
 #include "runtime/key_log.h"
@@ -67,6 +68,14 @@ bool change(detail::Backend& store, const KeyInfo& seen, const core::SharedBytes
   return true;
 }
 
+bool resolve_with(detail::Backend& store, const KeyInfo& seen, std::string reply) {
+  if (seen.mode != Mode::replay || seen.state == KeyState::running) {
+    throw std::invalid_argument{"only a replay key that is unknown or done takes a value"};
+  }
+  if (reply.size() > core::largest_reply) throw std::invalid_argument{"the value is over 256MiB"};
+  return change(store, seen, std::make_shared<std::string>(std::move(reply)));
+}
+
 }  // namespace
 
 StoreAdmin::StoreAdmin(Store store) : store_{library::checked(std::move(store))} {}
@@ -106,11 +115,13 @@ std::optional<KeyInfo> StoreAdmin::inspect(std::string_view id) const {
 bool StoreAdmin::release(const KeyInfo& seen) const { return change(*store_, seen, nullptr); }
 
 bool StoreAdmin::resolve_with_bytes(const KeyInfo& seen, std::string_view bytes) const {
-  if (seen.mode != Mode::replay || seen.state == KeyState::running) {
-    throw std::invalid_argument{"only a replay key that is unknown or done takes a value"};
-  }
-  if (bytes.size() > core::largest_reply) throw std::invalid_argument{"the value is over 256MiB"};
-  return change(*store_, seen, std::make_shared<std::string>(std::string{core::value_format}.append(bytes)));
+  return resolve_with(*store_, seen, std::string{core::value_format}.append(bytes));
+}
+
+bool StoreAdmin::resolve(const KeyInfo& seen, const adapter::Reply& reply) const {
+  http::Headers headers;
+  for (const auto& [name, value] : reply.headers) http::add_operator_header(headers, name, value);
+  return resolve_with(*store_, seen, http::encode_operator_reply(reply.status, headers, reply.body.value_or("")));
 }
 
 std::string StoreAdmin::metrics() const {

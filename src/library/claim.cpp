@@ -20,7 +20,7 @@ std::uint64_t Claim::fence() const { return handle_ ? handle_->claim()->machine(
 
 bool Claim::is_retry() const { return handle_ && handle_->is_retry; }
 
-Settlement Claim::settlement() const { return handle_ ? handle_->settlement() : Settlement::none; }
+SettlementState Claim::settlement() const { return handle_ ? handle_->settlement() : SettlementState::none; }
 
 std::string Claim::receipt() const { return handle_ ? handle_->receipt : ""; }
 

@@ -52,10 +52,10 @@ void ClaimHandle::inspect(Done done) {
 }
 
 // The loop may not have begun a settlement that does not block.
-Settlement ClaimHandle::settlement() const {
-  if (!settled_ || claim_->machine().fence() == 0) return Settlement::none;
-  const Settlement settlement = claim_->machine().settlement();
-  return settlement == Settlement::none ? Settlement::pending : settlement;
+SettlementState ClaimHandle::settlement() const {
+  if (!settled_ || claim_->machine().fence() == 0) return SettlementState::none;
+  const SettlementState settlement = claim_->machine().settlement();
+  return settlement == SettlementState::none ? SettlementState::pending : settlement;
 }
 
 void ClaimHandle::settle(const runtime::WorkReport& report, std::optional<std::string_view> value) {

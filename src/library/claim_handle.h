@@ -26,7 +26,7 @@ class ClaimHandle : core::NonMovable {
   void inspect(Done done);
   [[nodiscard]] const core::Snapshot* found() const { return claim_->found.get(); }
 
-  [[nodiscard]] Settlement settlement() const;
+  [[nodiscard]] SettlementState settlement() const;
   // Only the first settlement counts. Before the claim is acquired, it ends the wait.
   void settle(const runtime::WorkReport& report, std::optional<std::string_view> value = std::nullopt);
   // For destructors. It settles the claim as `threw` if the work has started, and else as `not_sent`.

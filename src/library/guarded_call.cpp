@@ -56,7 +56,9 @@ struct GuardedCall::State : core::NonMovable {
   }
 
   void claim(bool may_retry, Done done, std::optional<core::Operation> first = std::nullopt);
-  [[nodiscard]] std::optional<core::Operation> check(UnknownCall call, const core::Snapshot& record) const;
+  [[nodiscard]] std::optional<CheckAnswer> ask(UnknownCall call, const core::Snapshot& record) const;
+  [[nodiscard]] std::optional<core::Operation> change_for(const CheckAnswer& answer,
+                                                          const core::Snapshot& record) const;
   void read_result();
   void check_leases();
   void refuse(const runtime::Refusal& refusal);
@@ -81,21 +83,28 @@ void GuardedCall::State::claim(bool may_retry, Done done, std::optional<core::Op
                                 .fingerprint = fingerprint,
                                 .with_receipt = guard->policy.receipts != nullptr};
   if (!may_retry) request.policy.on_unknown = OnUnknown::reject;
+  // The key is known to have been claimed before, so its work must not run unguarded.
+  if (inspected) request.policy.on_store_error = OnStoreError::reject;
   handle = std::make_shared<ClaimHandle>(guard, std::move(request));
   handle->acquire(std::move(done), stop_wait, std::move(first));
 }
 
-// Returns the change that the answer calls for. The store makes it only if the same claim is still unknown.
-std::optional<core::Operation> GuardedCall::State::check(UnknownCall call, const core::Snapshot& record) const {
+// Empty if the check throws.
+std::optional<CheckAnswer> GuardedCall::State::ask(UnknownCall call, const core::Snapshot& record) const {
   call.fence = record.fence;
   call.began = record.began;
-  CheckAnswer answer = CheckAnswer::cannot_tell();
   try {
-    answer = guard->settings.check_unknown(call);
+    return guard->settings.check_unknown(call);
   } catch (...) {
     // The exception's text is the user's, and may hold a key's text.
     runtime::warn(guard->store->log(), "unknown_check_threw", status.key_id, nullptr, "the key stays unknown");
+    return std::nullopt;
   }
+}
+
+// The store makes the change only if the same claim is still unknown.
+std::optional<core::Operation> GuardedCall::State::change_for(const CheckAnswer& answer,
+                                                              const core::Snapshot& record) const {
   // In the order of CheckAnswer::Kind.
   constexpr std::array findings{runtime::Finding::own_receipt, runtime::Finding::voided, runtime::Finding::no_answer};
   const runtime::WorkReport report{.progress = runtime::Progress::maybe_sent,
@@ -156,6 +165,8 @@ void GuardedCall::State::refuse(const runtime::Refusal& refusal) {
   status.outcome = refusal.outcome;
   status.message = is_repeat && !message.empty() ? message : runtime::default_detail(refusal.outcome);
   status.retry_after = std::chrono::ceil<std::chrono::milliseconds>(refusal.retry_after);
+  if (refusal.outcome == Outcome::unknown && guard->settings.check_unknown)
+    status.retry_after = std::chrono::seconds{1};
   status.stored = refusal.reply ? refusal.reply->substr(value_format.size()) : "";
   cause = refusal.cause;
 }
@@ -234,9 +245,10 @@ void GuardedCall::resume(Done done) {
   const core::Snapshot* const record = state.handle->found();
   const bool is_still_unknown =
       record != nullptr && record->state == core::State::unknown && record->fingerprint == state.fingerprint;
-  auto change = is_still_unknown ? state.check(std::move(call), *record) : std::nullopt;
+  const auto answer = is_still_unknown ? state.ask(std::move(call), *record) : std::nullopt;
+  auto change = answer ? state.change_for(*answer, *record) : std::nullopt;
   // `on_unknown: retry` is for a check that cannot tell, and not for one whose "done" the store may miss.
-  const bool may_retry = is_still_unknown && !change;
+  const bool may_retry = answer && !change;
   state.claim(may_retry, std::move(done), std::move(change));
 }
 
@@ -299,7 +311,9 @@ void GuardedCall::settle(unsigned status, bool not_done, std::string_view bytes)
                          bytes);
 }
 
-Settlement GuardedCall::settlement() const { return state_->handle ? state_->handle->settlement() : Settlement::none; }
+SettlementState GuardedCall::settlement() const {
+  return state_->handle ? state_->handle->settlement() : SettlementState::none;
+}
 
 Status GuardedCall::take_status() {
   state_->status.settlement = settlement();

@@ -123,8 +123,8 @@ Actions ClaimMachine::on_claim_answer(core::Answer answer) {
   if (answer.verdict == Verdict::unknown) return on_unknown();
   const std::optional<core::Instant> in_doubt_until = answer.in_doubt_until;
   Actions actions = refuse(refusal_for(std::move(answer)), Queue::leave_and_wake_all);
-  // The claim may have been applied, or may yet be. Its work never starts, so its key has to be freed.
-  operation_.verb = decide_({.progress = Progress::not_sent}, policy_).verb;
+  // The claim may have been applied, or may yet be. Its work never starts, so it has to be undone.
+  operation_.verb = decide_({.progress = Progress::not_sent, .is_retry = operation_.retry_unknown}, policy_).verb;
   actions.retry_until = in_doubt_until;
   return actions;
 }
@@ -202,10 +202,11 @@ Actions ClaimMachine::on_renewal_answer(const core::Answer& answer, core::Instan
   return {.lease_changed = true};
 }
 
-Actions ClaimMachine::settle(const WorkReport& report, core::SharedBytes reply) {
+Actions ClaimMachine::settle(WorkReport report, core::SharedBytes reply) {
   ONCEGUARD_ASSERT(state_ == State::held);
   state_ = State::settling;
-  settlement_.store(Settlement::pending, std::memory_order_relaxed);
+  settlement_.store(SettlementState::pending, std::memory_order_relaxed);
+  report.is_retry = operation_.retry_unknown;
   operation_.verb = decide_(report, policy_).verb;
   if (policy_.mode == Mode::replay && operation_.verb == Verb::abandon) {
     warn(log_, "key_unknown", operation_,
@@ -223,7 +224,7 @@ Actions ClaimMachine::on_settlement_answer(const core::Answer& answer) {
   warn_if_completion_lost(log_, operation_, answer);
   const bool check_later = receipt_ && operation_.verb == Verb::abandon;
   if (answer.verdict != Verdict::error) {
-    settlement_.store(answer.verdict == Verdict::lost ? Settlement::lost : Settlement::recorded,
+    settlement_.store(answer.verdict == Verdict::lost ? SettlementState::lost : SettlementState::recorded,
                       std::memory_order_relaxed);
     operation_.reply = nullptr;
     return {.queue = Queue::leave, .check_later = check_later, .finished = true};

@@ -62,7 +62,7 @@ class ClaimMachine {
   // The same, and frees the key if it is acquired all the same.
   void cancel() { stopped_ = release_if_stopped_ = true; }
   // Only when held. It also works after the lease has lapsed, if nobody has taken the key since.
-  Actions settle(const WorkReport& report, core::SharedBytes reply);
+  Actions settle(WorkReport report, core::SharedBytes reply);
 
   // Call it once for each `send`. `new_owner` is used if the operation is a claim.
   const core::Operation& next_operation(core::Instant now, const core::Owner& new_owner);
@@ -80,7 +80,7 @@ class ClaimMachine {
   // Whether it has the key under `on_unknown: retry`, after it found the key unknown.
   [[nodiscard]] bool is_retry() const { return fence_ != 0 && operation_.retry_unknown; }
   // After the first try at the store. Any thread may ask this.
-  [[nodiscard]] Settlement settlement() const { return settlement_.load(std::memory_order_relaxed); }
+  [[nodiscard]] SettlementState settlement() const { return settlement_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool wants_receipt() const { return wants_receipt_; }
   // Set once the work may run, also under `on_store_error: pass`.
   [[nodiscard]] const std::optional<core::Receipt>& receipt() const { return receipt_; }
@@ -106,7 +106,7 @@ class ClaimMachine {
   KeyKind kind_;
   bool wants_receipt_;
   State state_ = State::claiming;
-  std::atomic<Settlement> settlement_ = Settlement::none;
+  std::atomic<SettlementState> settlement_ = SettlementState::none;
   bool checked_ = false;
   bool woken_while_claiming_ = false;
   bool stopped_ = false;

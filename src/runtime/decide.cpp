@@ -24,9 +24,11 @@ Outcome outcome_for(Failure failure, Outcome otherwise) {
 }
 
 Decision decide_without_receipt(const WorkReport& report, const core::ClaimPolicy& policy) {
+  // That a retry did not run proves nothing about the try before it.
+  const core::Verb did_not_run = report.is_retry ? abandon : release;
   switch (report.progress) {
-    case Progress::not_sent: return {release, outcome_for(report.failure, Outcome::upstream_unreachable)};
-    case Progress::partly_sent: return {release, outcome_for(report.failure, Outcome::unknown)};
+    case Progress::not_sent: return {did_not_run, outcome_for(report.failure, Outcome::upstream_unreachable)};
+    case Progress::partly_sent: return {did_not_run, outcome_for(report.failure, Outcome::unknown)};
     case Progress::maybe_sent: return {abandon, outcome_for(report.failure, Outcome::unknown)};
     case Progress::threw: return {verb_for_exception(policy), Outcome::executed};
     case Progress::answered: return {verb_for_answer(report, policy.mode), Outcome::executed};

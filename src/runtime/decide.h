@@ -39,6 +39,7 @@ struct WorkReport {
   bool status_in_release_on = false;
   bool content_in_release_on = false;  // the reply's headers or body, or a function's value
   Finding finding = Finding::unchecked;
+  bool is_retry = false;  // the claim has replaced an unknown one
 };
 
 struct Decision {

@@ -121,7 +121,7 @@ class Redis(Process):
 
     def records(self):
         """The keys of records, without those of the index of unknown keys."""
-        return self.ask("KEYS", "*:*:" + "?" * 64).split()
+        return self.ask("KEYS", "*:" + "[0-9a-f]" * 64).split()
 
     def await_waiters(self, gateways=1):
         """Waits until that many loops have subscribed to a key."""

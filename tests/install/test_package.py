@@ -6,7 +6,8 @@ from processes import ONCEGUARD, ROOT, Gateway
 from waiting import unused_port
 
 
-def test_the_package_holds_a_gateway_that_serves_its_own_starter_file(harness):
+def test_the_package_holds_a_gateway_that_serves_its_own_starter_file(harness, monkeypatch):
+    monkeypatch.setenv("DPKG_DEB_COMPRESSOR_TYPE", "none")  # a sanitizer's build takes minutes to compress
     package = subprocess.check_output([ROOT / "packaging/make-deb", ONCEGUARD, harness.folder], text=True).strip()
     assert "libhiredis" in subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
     subprocess.check_call(["dpkg-deb", "--extract", package, harness.folder / "root"])

@@ -58,7 +58,7 @@ TEST_F(CoroutineTest, AnUnknownKeyIsCheckedOnTheExecutorAndASettlementIsReported
   const Guard replay = guard(Mode::replay, {.check_unknown = check});
   replay.claim({"k"})->abandon();
   const auto result = finish(replay.async_run({"k"}, [] { return echo("ran"); }));
-  EXPECT_EQ(std::pair(*result, result.settlement()), std::pair(std::string{"ran"}, Settlement::recorded));
+  EXPECT_EQ(std::pair(*result, result.settlement()), std::pair(std::string{"ran"}, SettlementState::recorded));
 }
 
 TEST_F(CoroutineTest, ABeastHandlerOfEitherKindCanTakeItsStopToken) {

@@ -26,26 +26,26 @@ struct Faults : LibraryTest {
 
 TEST_F(Faults, AResultTellsWhetherItsCompletionWasRecorded) {
   const Guard pay = guard(Mode::replay, {.lease = 1h});
-  EXPECT_EQ(pay.run({"usual"}, [] {}).settlement(), Settlement::recorded);
-  EXPECT_EQ(pay.run({"usual"}, [] {}).settlement(), Settlement::none);
+  EXPECT_EQ(pay.run({"usual"}, [] {}).settlement(), SettlementState::recorded);
+  EXPECT_EQ(pay.run({"usual"}, [] {}).settlement(), SettlementState::none);
 
   const auto lost = pay.run({"slow"}, [&] { controls.advance(48h); });
-  EXPECT_EQ(std::pair(lost.outcome(), lost.settlement()), std::pair(Outcome::executed, Settlement::lost));
+  EXPECT_EQ(std::pair(lost.outcome(), lost.settlement()), std::pair(Outcome::executed, SettlementState::lost));
 
-  EXPECT_EQ(pay.run({"k"}, [&] { controls.fail(); }).settlement(), Settlement::pending);
+  EXPECT_EQ(pay.run({"k"}, [&] { controls.fail(); }).settlement(), SettlementState::pending);
   controls.recover();
   EXPECT_EQ(probe(pay), Outcome::replayed);
 }
 
 TEST_F(Faults, AClaimTellsItTooAndNestedWrappersGiveTheWorst) {
   auto claim = guard(Mode::lock, {.lease = 1h}).claim({"k"});
-  EXPECT_EQ(claim->settlement(), Settlement::none);
+  EXPECT_EQ(claim->settlement(), SettlementState::none);
   controls.advance(1h);
   claim->complete();
-  EXPECT_EQ(claim->settlement(), Settlement::lost);
+  EXPECT_EQ(claim->settlement(), SettlementState::lost);
 
   const auto inner = guarded(guard(Mode::lock, {.lease = 1h}), arg<0>, [&](int /*id*/) { controls.advance(2h); });
-  EXPECT_EQ(guarded(guard(Mode::lock, {.lease = 3h}), arg<0>, inner)(1).settlement(), Settlement::lost);
+  EXPECT_EQ(guarded(guard(Mode::lock, {.lease = 3h}), arg<0>, inner)(1).settlement(), SettlementState::lost);
 }
 
 TEST_F(Faults, ClosingAStoreLogsEachSettlementThatItDrops) {
@@ -109,6 +109,7 @@ TEST_F(Faults, AnAdaptersCallCanStopItsWaitHasAStopTokenAndKeepsItsOrder) {
 
 struct Service {
   void fill(int /*id*/, int* reply) const noexcept { *reply = number; }
+  void fill_by_reference(int /*id*/, int* const& reply) const& { *reply = number; }
 
   int number = 0;
 };
@@ -128,7 +129,8 @@ TEST_F(Faults, AReplayGuardWarnsOfAnOutParameter) {
   guarded(replay, arg<0>, std::function<void(int, int*)>{});
   guarded(replay, arg<0>, &Service::fill, &service);
   guarded(replay, arg<0>, guarded(guard(Mode::lock), arg<0>, fill));
-  EXPECT_EQ(std::ranges::count(heard(), "out_parameter"), 4);
+  guarded(replay, arg<0>, &Service::fill_by_reference, &service);
+  EXPECT_EQ(std::ranges::count(heard(), "out_parameter"), 5);
 }
 
 struct Invoice {};

@@ -60,6 +60,39 @@ TEST_F(CheckUnknown, OneThatCannotTellOrThrowsLeavesTheKeyUnknown) {
   EXPECT_THAT(heard(), Contains("unknown_check_threw"));
 }
 
+TEST_F(CheckUnknown, OneThatThrowsIsNotFollowedByARetry) {
+  const auto check = [](const UnknownCall&) -> CheckAnswer { throw std::runtime_error{"the provider is down"}; };
+  const Guard pay = guard(Mode::replay, {.on_unknown = OnUnknown::retry, .check_unknown = check});
+  leave_unknown(pay);
+  const auto repeat = pay.run({"k"}, [] {});
+  EXPECT_EQ(repeat.outcome(), Outcome::unknown);
+  EXPECT_EQ(repeat.retry_after(), 1s);
+}
+
+TEST_F(CheckUnknown, ARetryThatNeverStartsLeavesTheKeyUnknown) {
+  const Guard pay = guard(Mode::replay, {.on_unknown = OnUnknown::retry});
+  const Guard lock = guard(Mode::lock);
+  const auto work =
+      guarded(pay, arg<0>, guarded(lock, arg<0>, [](const char* /*key*/, Claim& claim) { return claim.is_retry(); }));
+  leave_unknown(pay);
+  auto holder = lock.claim({"k"});
+  EXPECT_EQ(work("k").outcome(), Outcome::in_progress);
+  holder->release();
+  EXPECT_TRUE(*work("k"));
+}
+
+TEST_F(CheckUnknown, ACompletionAfterItsDoneIsLost) {
+  const TestStore clock;
+  store = clock;
+  const Guard pay =
+      guard(Mode::replay, {.lease = 1h, .check_unknown = [](const UnknownCall&) { return CheckAnswer::done(7); }});
+  auto slow = pay.claim({"k"});
+  clock.advance(1h);
+  EXPECT_EQ(*pay.run({"k"}, [] { return 8; }), 7);
+  slow->complete("late");
+  EXPECT_EQ(slow->settlement(), SettlementState::lost);
+}
+
 TEST_F(CheckUnknown, AStaleNotDoneDoesNotEraseALateCompletion) {
   const TestStore clock;
   store = clock;
@@ -74,14 +107,15 @@ TEST_F(CheckUnknown, AStaleNotDoneDoesNotEraseALateCompletion) {
   EXPECT_EQ(*pay.run({"k"}, [] { return std::string{"twice"}; }), "late");
 }
 
-TEST_F(CheckUnknown, ADoneThatTheStoreMissesIsNotFollowedByARetry) {
+TEST_F(CheckUnknown, ADoneThatTheStoreMissesIsNotFollowedByTheWork) {
   const TestStore faulty;
   store = faulty;
   const auto check = [&](const UnknownCall&) {
     faulty.fail();
     return CheckAnswer::done();
   };
-  const Guard pay = guard(Mode::replay, {.on_unknown = OnUnknown::retry, .check_unknown = check});
+  const Guard pay = guard(
+      Mode::replay, {.on_store_error = OnStoreError::pass, .on_unknown = OnUnknown::retry, .check_unknown = check});
   leave_unknown(pay);
   EXPECT_EQ(probe(pay), Outcome::store_unavailable);
 }
@@ -157,6 +191,31 @@ TEST_P(Admin, ChangesNothingOnAStaleView) {
   ASSERT_TRUE(admin.resolve(second, 2));
   EXPECT_FALSE(admin.release(second) || admin.resolve(second, 3));
   EXPECT_EQ(*pay.run({"k"}, [] { return 4; }), 2);
+}
+
+TEST_P(Admin, AHandlerSeesARetryAndItsKeyTakesAReply) {
+  const HttpGuard orders{.settings = {.name = "a", .mode = Mode::replay, .on_unknown = OnUnknown::retry},
+                         .caller = "none"};
+  const Policy policy{store, {.guards = {orders}}};
+  const adapter::Request request{.method = "POST", .target = "/", .headers = {{"Idempotency-Key", "k"}}};
+  for (const int retries : {0, 1}) {
+    adapter::Call call{policy, request};
+    call.admit();
+    EXPECT_EQ(std::ranges::count(call.start_work(), HeaderList::value_type{"Onceguard-Retry", "true"}), retries);
+    EXPECT_EQ(call.settlement(), SettlementState::none);
+    call.finish({503});
+    EXPECT_EQ(call.settlement(), SettlementState::recorded);
+  }
+
+  const StoreAdmin admin{store};
+  const KeyInfo key = admin.list().at(0);
+  EXPECT_THROW(std::ignore = admin.resolve(key, adapter::Reply{201, {{"A", "b\r\nC: d"}}}), std::invalid_argument);
+  ASSERT_TRUE(admin.resolve(key, adapter::Reply{201, {{"Location", "/7"}}, "made"}));
+  adapter::Call repeat{policy, request};
+  repeat.admit();
+  const adapter::Reply reply = repeat.answer().value();
+  EXPECT_EQ(std::pair(reply.status, reply.body.value()), std::pair(201U, std::string{"made"}));
+  EXPECT_THAT(reply.headers, Contains(HeaderList::value_type{"Location", "/7"}));
 }
 
 TEST_P(Admin, GivesMetrics) {

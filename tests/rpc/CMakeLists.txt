@@ -1,2 +1,2 @@
 # The service is that of the examples.
-onceguard_tests(rpc USES onceguard payments_proto)
+onceguard_tests(rpc USES onceguard Boost::headers payments_proto)

@@ -1,3 +1,6 @@
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
+
 #include "rpc/fixture.h"
 #include "support/golden.h"
 
@@ -38,6 +41,7 @@ TEST_P(GrpcTest, AnErrorIsReplayedFreesTheKeyOrLeavesItUnknownByItsCode) {
   for (const auto& [code, repeat] : {std::pair{INTERNAL, is(INTERNAL, "replayed")},
                                      {FAILED_PRECONDITION, is(FAILED_PRECONDITION, "executed")},
                                      {UNAVAILABLE, is(UNKNOWN, "unknown")},
+                                     {RESOURCE_EXHAUSTED, is(UNKNOWN, "unknown")},
                                      {DEADLINE_EXCEEDED, is(UNKNOWN, "unknown")}}) {
     work = [code](Claim& /*claim*/) { return ::grpc::Status{code, "no funds", std::string{"\0\xff", 2}}; };
     const HeaderList key{{"idempotency-key", std::to_string(code)}};
@@ -69,6 +73,27 @@ TEST_P(GrpcTest, WorkThatGivesNoResultIsUnknownUntilACheckDecidesIt) {
   EXPECT_EQ(call().summary(), is(UNKNOWN, "unknown"));
   can_tell = true;
   EXPECT_EQ(call().summary(), is(OK, "replayed", 7));
+}
+
+TEST_P(GrpcTest, WithAnExecutorChecksThatBlockHoldUpNoOtherCall) {
+  constexpr int blocked_calls = 6;
+  boost::asio::thread_pool pool{blocked_calls + 1};
+  std::atomic<int> asked = 0;
+  const auto check = [&](const UnknownCall&) {
+    ++asked;
+    EXPECT_TRUE(eventually([&] { return runs == 1; }));
+    return CheckAnswer::cannot_tell();
+  };
+  const Guard pay = guard(Mode::replay, {.check_unknown = check});
+  pay.claim({.key = {"k"}, .fingerprint = {"same"}})->abandon();
+  serve(pay, {.caller = grpc::everyone,
+              .fingerprint = [](const auto& /*context*/, const auto& /*request*/) { return "same"; },
+              .executor = [&](std::function<void()> task) { post(pool, std::move(task)); }});
+  std::array<std::future<Answer>, blocked_calls> repeats;
+  for (auto& repeat : repeats) repeat = std::async(std::launch::async, [&] { return call(); });
+  ASSERT_TRUE(eventually([&] { return asked == blocked_calls; }));
+  EXPECT_EQ(call({{"idempotency-key", "other"}}).summary(), is(OK, "executed", 1));
+  for (auto& repeat : repeats) EXPECT_EQ(repeat.get().outcome, "unknown");
 }
 
 TEST_P(GrpcTest, EachRefusalHasItsCode) {

@@ -63,6 +63,12 @@ TEST(Decide, FollowsTheTable) {
   }
 }
 
+TEST(Decide, ARetryThatDidNotRunLeavesItsKeyUnknown) {
+  for (const Progress progress : {not_sent, partly_sent}) {
+    EXPECT_EQ(decide({.progress = progress, .is_retry = true}, {.mode = Mode::replay}).verb, abandon);
+  }
+}
+
 TEST(Decide, ChecksAReceiptAfterDoubtAndAfterARefusal) {
   using enum core::ReceiptQuery;
   for (const WorkReport& report :

@@ -63,6 +63,10 @@ core::Operation numbered_claim(std::string_view guard, int number, Mode mode = M
   return claim;
 }
 
+core::Operation seen_in(const core::Answer& inspection) {
+  return {.key = first.key, .owner = inspection.snapshot->owner};
+}
+
 TEST_P(Contract, InspectingShowsAKeyAndChangesNothing) {
   EXPECT_EQ(verdict(look), lost);
   const auto fence = ask(first).fence;
@@ -101,7 +105,7 @@ TEST_P(Contract, OnlyAnUnknownKeyIsResolvedAndItsLateOwnerCannotUndoThat) {
 
   EXPECT_EQ(verdict(by_operator(resolve, first, bytes_of("another"))), lost);
   EXPECT_EQ(verdict(then(first, release)), lost);
-  ask(then(first, complete, bytes_of("late reply")));
+  EXPECT_EQ(verdict(then(first, complete, bytes_of("late reply"))), lost);
   EXPECT_EQ(*ask(second).reply, "true reply");
 }
 
@@ -116,7 +120,8 @@ TEST_P(Contract, AChangeThatIsBasedOnAStaleViewChangesNothing) {
 
   EXPECT_EQ(verdict(having_seen(done, by_operator(resolve, first, bytes_of("corrected")))), ok);
   EXPECT_EQ(*ask(second).reply, "corrected");
-  EXPECT_EQ(verdict(having_seen(done, by_operator(evict, first))), ok);
+  EXPECT_EQ(verdict(having_seen(done, by_operator(evict, first))), lost);
+  EXPECT_EQ(verdict(having_seen(done, by_operator(evict, seen_in(ask(look))))), ok);
   EXPECT_EQ(verdict(second), acquired);
 }
 
@@ -131,7 +136,7 @@ TEST_P(Contract, ALabelStaysWithItsKeyAndOutOfItsReply) {
   EXPECT_EQ(ask(look).snapshot->reply_start, "a re");
   EXPECT_EQ(*ask(second).reply, "a reply");
 
-  client.ask_all({by_operator(evict, first), second});
+  client.ask_all({by_operator(evict, seen_in(ask(look))), second});
   EXPECT_EQ(ask(look).snapshot->label, nullptr);
 }
 

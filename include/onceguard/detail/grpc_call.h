@@ -13,6 +13,7 @@
 namespace onceguard::detail {
 
 using GrpcReleaseOn = std::function<bool(const ::grpc::Status&)>;
+using GrpcExecutor = std::function<void(std::function<void()>)>;
 
 inline void add_outcome(::grpc::ServerContextBase& context, const Status& status) {
   // Trailers only: a client's retry policy no longer applies once it has had headers.
@@ -109,8 +110,11 @@ class GrpcReactor final : public ::grpc::ServerUnaryReactor,
  public:
   using StartWork = std::function<void(std::shared_ptr<GrpcWork>)>;
 
-  GrpcReactor(GrpcCall<Response> rpc, StartWork start_work)
-      : stop_wait_{rpc.stop_wait}, rpc_{std::move(rpc)}, start_work_{std::move(start_work)} {}
+  GrpcReactor(GrpcCall<Response> rpc, StartWork start_work, GrpcExecutor executor)
+      : stop_wait_{rpc.stop_wait},
+        rpc_{std::move(rpc)},
+        start_work_{std::move(start_work)},
+        executor_{std::move(executor)} {}
 
   ::grpc::ServerUnaryReactor* start() {
     self_ = this->shared_from_this();
@@ -135,6 +139,7 @@ class GrpcReactor final : public ::grpc::ServerUnaryReactor,
  private:
   // The user's code must not run on the store's thread. An alarm that is due moves it to one of gRPC's.
   Done then_advance() {
+    if (executor_) return [self = this->shared_from_this()] { self->executor_([self] { self->advance(); }); };
     return [self = this->shared_from_this(), &alarm = alarms_.emplace_back()] {
       alarm.Set(std::chrono::system_clock::now(), [weak = std::weak_ptr{self}](bool /*is_due*/) {
         if (const auto reactor = weak.lock()) reactor->advance();
@@ -155,6 +160,7 @@ class GrpcReactor final : public ::grpc::ServerUnaryReactor,
   std::stop_source stop_wait_;
   GrpcCall<Response> rpc_;
   StartWork start_work_;
+  GrpcExecutor executor_;
   std::list<::grpc::Alarm> alarms_;
   std::atomic<bool> finished_ = false;
   std::shared_ptr<GrpcReactor> self_;

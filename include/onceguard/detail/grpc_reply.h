@@ -77,6 +77,7 @@ constexpr unsigned http_status_like(::grpc::StatusCode code) {
     case ::grpc::StatusCode::OK: return 200;
     case ::grpc::StatusCode::CANCELLED:
     case ::grpc::StatusCode::DEADLINE_EXCEEDED:
+    case ::grpc::StatusCode::RESOURCE_EXHAUSTED:  // a client's own answer to a response that is too large
     case ::grpc::StatusCode::UNAVAILABLE: return 503;
     case ::grpc::StatusCode::UNKNOWN:
     case ::grpc::StatusCode::UNIMPLEMENTED:

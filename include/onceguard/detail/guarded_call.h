@@ -61,7 +61,7 @@ class ONCEGUARD_API GuardedCall {
 
   // For work whose result is like an HTTP status.
   void settle(unsigned status, bool not_done, std::string_view bytes) const;
-  [[nodiscard]] Settlement settlement() const;
+  [[nodiscard]] SettlementState settlement() const;
 
   // Calls `done` once a settlement that did not block has been tried.
   void when_settled(Done done) const;

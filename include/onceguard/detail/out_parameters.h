@@ -13,6 +13,9 @@ inline constexpr bool is_out_parameter =
     (std::is_lvalue_reference_v<P> || std::is_pointer_v<P>) && !std::is_const_v<Target> &&
     !std::is_function_v<Target> && !std::is_same_v<Target, Claim>;
 
+template <class T>
+inline constexpr bool is_out_parameter<T* const&> = is_out_parameter<T*>;
+
 template <class... P>
 using AnyOutParameter = std::bool_constant<(is_out_parameter<P> || ...)>;
 
@@ -22,6 +25,10 @@ template <class R, class C, class... P>
 AnyOutParameter<P...> read_signature(R (C::*)(P...));
 template <class R, class C, class... P>
 AnyOutParameter<P...> read_signature(R (C::*)(P...) const);
+template <class R, class C, class... P>
+AnyOutParameter<P...> read_signature(R (C::*)(P...) &);
+template <class R, class C, class... P>
+AnyOutParameter<P...> read_signature(R (C::*)(P...) const&);
 
 // False if it has no single signature, as a generic lambda.
 template <class Function>

@@ -93,6 +93,7 @@ else
     elseif verb == COMPLETE or verb == RESOLVE then
         state, expires = DONE, (mode == WINDOW and began or now) + ttl
         if mode == REPLAY then has_reply, reply = payload and 1 or 0, payload or '' end
+        if verb == RESOLVE then owner = string.char((owner:byte() + 1) % 256) .. owner:sub(2) end
     elseif mode == LOCK or state == UNKNOWN then
         return pack(ANSWER, OK, now, 0)
     else
