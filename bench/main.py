@@ -10,12 +10,17 @@ from pathlib import Path
 from statistics import median
 
 import memory
+import postgresql_store
 import speed
 import unknown_keys
 from rig import PROGRAMS, Rig
 
 IN_PROCESS = {"library": "guarded_call|hash_and_map|plain_hiredis", "bodies": "canonicalise", "sqlite": "sqlite"}
-SINGLE_FIGURES = {"memory": [memory.of_the_gateway, memory.of_the_stores], "unknown-keys": [unknown_keys.of_each_store]}
+SINGLE_FIGURES = {
+    "memory": [memory.of_the_gateway, memory.of_the_stores],
+    "unknown-keys": [unknown_keys.of_each_store],
+    "postgresql": [postgresql_store.rates],
+}
 SUITES = [*speed.SUITES, *SINGLE_FIGURES, *IN_PROCESS]
 
 

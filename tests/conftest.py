@@ -3,6 +3,7 @@ import os
 import pytest
 from selenium import webdriver
 
+from databases import Postgresql
 from harness import Harness
 from topologies import Cluster, url_of
 
@@ -40,13 +41,23 @@ def memory_url():
 
 
 @pytest.fixture
+def postgresql(harness):
+    return Postgresql(harness, "fsync=off")
+
+
+@pytest.fixture
+def postgresql_url(postgresql):
+    return postgresql.url
+
+
+@pytest.fixture
 def cluster_url(harness):
     return url_of("cluster", Cluster(harness, node_timeout=60_000).nodes, "?timeout=10s")
 
 
 @pytest.fixture
 def store(request, kind):
-    """For a test whose parameter `kind` is memory, sqlite, redis or cluster."""
+    """For a test whose parameter `kind` is memory, sqlite, postgresql, redis or cluster."""
     return request.getfixturevalue(f"{kind}_url")
 
 

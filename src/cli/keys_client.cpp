@@ -38,6 +38,8 @@ KeysClient::KeysClient(stores::StoreUrl url, stores::EncryptionKeys keys)
 void KeysClient::await_connection() {
   const core::Instant deadline = loop_.now() + connect_timeout;
   core::Timer wake{loop_, [] {}};
+  // A store on a database reports its failure with an answer.
+  session_->send({.verb = core::Verb::inspect, .key = ".probe"}, [](const core::Answer& /*answer*/) {});
   while (!session_->reachable()) {
     if (!last_error_.detail.empty() || loop_.now() >= deadline) {
       throw std::runtime_error{"the store cannot be used: " +

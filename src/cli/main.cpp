@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "receipts/dialect.h"
+#include "stores/postgresql/postgresql.h"
 
 namespace onceguard::cli {
 namespace {
@@ -66,8 +67,13 @@ void add_schema(CLI::App& app, std::string& dialect) {
       ->required()
       ->transform(CLI::IsMember({"postgresql", "mysql", "sqlite"}, CLI::ignore_case).description(""))
       ->transform(CLI::Transformer(other_names, CLI::ignore_case).description(""));
+  const CLI::Option* const of_store =
+      command.add_flag("--store")->description("The table of the PostgreSQL store instead");
   command.footer("Example:\n  onceguard schema postgresql | psql shop");
-  command.callback([&] { std::cout << receipts::dialect_named(dialect).schema; });
+  command.callback([&dialect, of_store] {
+    if (*of_store && dialect != "postgresql") throw std::invalid_argument{"--store: only postgresql has one to print"};
+    std::cout << (*of_store ? stores::postgresql::store_schema_text : receipts::dialect_named(dialect).schema);
+  });
 }
 
 CLI::App& add_keys_command(CLI::App& keys, const char* name, const char* description, KeysFlags& flags,

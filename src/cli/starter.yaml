@@ -3,7 +3,7 @@ listen: 127.0.0.1:8080
 upstream: http://127.0.0.1:3000 # your service
 
 # memory is for one gateway, and is lost on restart. Before you rely on it, use sqlite:PATH for one machine,
-# or redis://HOST:PORT for many.
+# or redis://HOST:PORT or postgresql://USER@HOST/DATABASE for many.
 store: memory
 
 # If a load balancer or nginx stands in front, list it, so that its X-Forwarded-* headers reach your service.

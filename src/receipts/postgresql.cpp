@@ -10,6 +10,7 @@
 
 #include "receipts/socket_interrupter.h"
 #include "receipts/sql_source.h"
+#include "stores/postgresql/postgresql.h"
 
 namespace onceguard::receipts {
 namespace {
@@ -119,22 +120,9 @@ class PostgresqlSource final : public SqlSource {
 }  // namespace
 
 Connector postgresql_connector(std::string_view url) {
-  const std::size_t scheme_end = url.find(':');
-  const std::string whole = "postgresql" + std::string{url.substr(scheme_end)};
-  // libpq would read the rest of such a password as a host or a database, and then name it in its messages.
-  if (const std::size_t at = url.rfind('@');
-      at != std::string_view::npos && url.find_first_of("/?@", scheme_end + 3) != at) {
-    throw core::BadValue{"the URL has '/', '?' or '@' before an '@'; percent-encode them (%2F, %3F, %40)"};
-  }
-  PQconninfoOption* const options = PQconninfoParse(whole.c_str(), nullptr);
-  if (options == nullptr) {
-    throw core::BadValue{
-        "libpq cannot read this URL; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=verify-full, with "
-        "only "
-        "libpq's options, and a '%' as %25"};
-  }
-  PQconninfoFree(options);
-  return [whole](const std::stop_token& stop) { return std::make_unique<PostgresqlSource>(whole, stop); };
+  return [whole = stores::postgresql::checked_url(url)](const std::stop_token& stop) {
+    return std::make_unique<PostgresqlSource>(whole, stop);
+  };
 }
 
 }  // namespace onceguard::receipts

@@ -37,7 +37,7 @@ void BackgroundScan::follow_unknown_keys() {
 void BackgroundScan::step() {
   read_keys(session_, scan_, [this, began = loop_.now()](const KeyPage& read) {
     timer_.set(began + step_length);
-    busy_time_ += step_length;
+    busy_time_ += std::max(step_length, std::chrono::duration_cast<core::Duration>(loop_.now() - began));
     on_page(read);
   });
 }

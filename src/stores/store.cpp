@@ -3,10 +3,12 @@
 #include <map>
 #include <mutex>
 
+#include "stores/blocking/writer_store.h"
 #include "stores/memory/memory_session.h"
+#include "stores/postgresql/postgresql.h"
 #include "stores/redis/redis_direct_access.h"
 #include "stores/redis/redis_session.h"
-#include "stores/sqlite/sqlite_session.h"
+#include "stores/sqlite/sqlite_driver.h"
 
 namespace onceguard::stores {
 namespace {
@@ -35,21 +37,6 @@ class MemoryStore final : public Store {
 
  private:
   MemoryTable table_;
-};
-
-class SqliteStore final : public Store {
- public:
-  explicit SqliteStore(const SqliteUrl& url)
-      : writer_{
-            url.file,
-            {.integrity_check = url.checks_integrity ? sqlite::IntegrityCheck::run : sqlite::IntegrityCheck::skip}} {}
-
-  std::unique_ptr<Session> open_session(net::EventLoop& loop, core::Log& log) override {
-    return std::make_unique<sqlite::SqliteSession>(writer_, loop, log);
-  }
-
- private:
-  sqlite::Writer writer_;
 };
 
 class RedisStore final : public Store {
@@ -84,7 +71,14 @@ class RedisStore final : public Store {
 
 std::unique_ptr<Store> make_store(const StoreUrl& url) {
   if (const auto* memory = std::get_if<MemoryUrl>(&url)) return std::make_unique<MemoryStore>(*memory);
-  if (const auto* sqlite = std::get_if<SqliteUrl>(&url)) return std::make_unique<SqliteStore>(*sqlite);
+  if (const auto* file = std::get_if<SqliteUrl>(&url)) {
+    const auto check = file->checks_integrity ? sqlite::IntegrityCheck::run : sqlite::IntegrityCheck::skip;
+    return std::make_unique<blocking::WriterStore>(
+        std::make_unique<sqlite::SqliteDriver>(file->file, sqlite::DriverOptions{.integrity_check = check}));
+  }
+  if (const auto* server = std::get_if<PostgresqlUrl>(&url)) {
+    return std::make_unique<blocking::WriterStore>(postgresql::make_driver(server->text));
+  }
   return std::make_unique<RedisStore>(std::get<RedisUrl>(url));
 }
 

@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "core/text.h"
+#include "stores/postgresql/postgresql.h"
 #include "stores/url_parts.h"
 
 namespace onceguard::stores {
@@ -147,18 +148,25 @@ StoreUrl parse_store_url(std::string_view text, const Path& folder) {
   const std::string_view rest = text.substr(scheme_end);
   if (scheme == "memory" && !rest.starts_with(':')) return parse_memory(rest.substr(rest.empty() ? 0 : 1));
   if (scheme == "sqlite" && rest.starts_with(':')) return parse_sqlite(rest.substr(1), folder);
+  if ((scheme == "postgresql" || scheme == "postgres") && rest.starts_with("://"))
+    return PostgresqlUrl{postgresql::checked_url(text)};
   const bool secure = scheme.starts_with("rediss");
   for (const Form form : {Form::one_server, Form::sentinel, Form::cluster}) {
     if (scheme == scheme_of(form, secure) && rest.starts_with("://"))
       return parse_redis(rest.substr(3), form, secure, folder);
   }
   throw BadValue{
-      "this is not a store's URL; write memory, sqlite:PATH, redis://HOST:PORT, redis+sentinel://… or "
+      "this is not a store's URL; write memory, sqlite:PATH, postgresql://…, redis://HOST:PORT, redis+sentinel://… or "
       "redis+cluster://…"};
 }
 
 std::string describe(const StoreUrl& url) {
   if (const auto* sqlite = std::get_if<SqliteUrl>(&url)) return "sqlite:" + sqlite->file.string();
+  if (const auto* server = std::get_if<PostgresqlUrl>(&url)) {
+    std::string_view rest = std::string_view{server->text}.substr(server->text.find("//") + 2);
+    take_credentials(rest);
+    return fmt::format("postgresql://{}", core::take_until(rest, '?'));
+  }
   const auto* redis = std::get_if<RedisUrl>(&url);
   if (redis == nullptr) return "memory";
   std::string hosts;

@@ -23,6 +23,10 @@ struct SqliteUrl {
   bool checks_integrity = true;  // when it is opened, which takes seconds for a large file
 };
 
+struct PostgresqlUrl {
+  std::string text;  // libpq's. It may hold a password
+};
+
 struct RedisUrl {
   enum class Form : std::uint8_t { one_server, sentinel, cluster };
 
@@ -40,7 +44,7 @@ struct RedisUrl {
   std::uint64_t replicas = 0;
 };
 
-using StoreUrl = std::variant<MemoryUrl, SqliteUrl, RedisUrl>;
+using StoreUrl = std::variant<MemoryUrl, SqliteUrl, PostgresqlUrl, RedisUrl>;
 
 // A relative path starts at `folder`. Throws core::BadValue, whose message never repeats a user or a password.
 StoreUrl parse_store_url(std::string_view text, const std::filesystem::path& folder = {});

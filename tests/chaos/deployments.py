@@ -1,9 +1,11 @@
 """Each store, set up to keep its writes, with the faults that it can have. A fault returns once it is over."""
 
+import shutil
 import sqlite3
 import time
 from contextlib import closing
 
+from databases import Postgresql
 from redis_client import ask_all
 from topologies import Cluster, is_master, replicated, sentinels, url_of
 from waiting import eventually
@@ -37,6 +39,57 @@ class OnSqlite:
         with closing(sqlite3.connect(self.file, timeout=60, isolation_level=None)) as database:
             database.execute("BEGIN IMMEDIATE")
             time.sleep(self.random.uniform(0.5, 3))
+
+
+class OnPostgresql:
+    """A primary and its synchronous standby. They take turns at two ports."""
+
+    def __init__(self, harness, random):
+        self.harness = harness
+        self.random = random
+        self.primary = Postgresql(harness, "fsync=off")
+        self.add_standby()
+        self.url = f"postgresql://shop@127.0.0.1:{self.primary.port},127.0.0.1:{self.standby.port}/postgres"
+        self.faults = [
+            self.cut_connections,
+            self.lock_the_table,
+            self.restart,
+            self.restart_the_standby,
+            self.fail_over,
+        ]
+
+    def add_standby(self, port=None):
+        self.standby = Postgresql(self.harness, "fsync=off", primary=self.primary, port=port)
+        self.primary.await_synchronous_standby()
+
+    def is_usable(self):
+        return self.primary.has_synchronous_standby()
+
+    def cut_connections(self):
+        self.primary.query(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'onceguard'"
+        )
+
+    def lock_the_table(self):
+        with closing(self.primary.connect()) as connection:
+            self.primary.execute(connection, "LOCK onceguard_records IN SHARE MODE")
+            time.sleep(self.random.uniform(0.5, 3))
+
+    def restart(self):
+        self.primary.kill()
+        self.primary.start()
+
+    def restart_the_standby(self):
+        self.standby.kill()
+        time.sleep(self.random.uniform(0.5, 3))
+        self.standby.start()
+
+    def fail_over(self):
+        old, self.primary = self.primary, self.standby
+        old.kill()
+        shutil.rmtree(old.folder / "data")
+        self.primary.promote()
+        self.add_standby(old.port)
 
 
 class OnRedis:
@@ -153,4 +206,10 @@ class OnCluster(OnRedis):
         eventually(lambda: is_master(replica) or (replica.ask("CLUSTER", "FAILOVER") and time.sleep(0.3)), 90)
 
 
-DEPLOYMENTS = {"sqlite": OnSqlite, "redis": OnRedis, "sentinel": OnSentinel, "cluster": OnCluster}
+DEPLOYMENTS = {
+    "sqlite": OnSqlite,
+    "postgresql": OnPostgresql,
+    "redis": OnRedis,
+    "sentinel": OnSentinel,
+    "cluster": OnCluster,
+}

@@ -13,7 +13,9 @@ from waiting import eventually
 LONGEST_WAIT_SECONDS = 120  # on a busy machine, many turns meet a slow probe and so prove nothing
 
 
-@pytest.mark.parametrize("form, faults", [("sqlite", 5), ("redis", 7), ("sentinel", 5), ("cluster", 5)])
+@pytest.mark.parametrize(
+    "form, faults", [("sqlite", 5), ("postgresql", 5), ("redis", 7), ("sentinel", 5), ("cluster", 5)]
+)
 def test_the_promises_hold(tmp_path, form, faults):
     result = chaos.run(tmp_path, form, requests=3000, faults=faults)
     assert result.ledger.violations == []

@@ -83,9 +83,9 @@ class Postgresql(Database):
     # Roles other than `shop` need a password.
     ACCESS = "host all,replication shop 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
 
-    def __init__(self, harness, *settings, primary=None):
+    def __init__(self, harness, *settings, primary=None, port=None):
         """Each setting is `name=value`. With `primary`, it is a replica of that server."""
-        self.folder, self.port = servers_folder(harness), unused_port()
+        self.folder, self.port = servers_folder(harness), port or unused_port()
         self.url = f"postgresql://shop@127.0.0.1:{self.port}/postgres"
         data = self.folder / "data"
         if primary:
@@ -111,16 +111,46 @@ class Postgresql(Database):
         self.server.signal(signal.SIGQUIT)
         self.server.process.wait()
 
-    def add_gateway_role(self, password):
-        """Returns the URL of a role with only the grants that `onceguard schema` prints."""
-        self.script(f"CREATE ROLE onceguard LOGIN PASSWORD '{password}'; {gateway_grant(self.dialect)}")
+    def add_role(self, password, grant=None):
+        """Returns its URL."""
+        self.script(
+            f"CREATE ROLE onceguard LOGIN PASSWORD '{password}'" + (f"; GRANT {grant} TO onceguard" if grant else "")
+        )
         return self.url.replace("shop@", f"onceguard:{password}@")
 
-    def behind_pgbouncer(self, harness):
-        """Returns the URL of a PgBouncer in transaction mode, with one server connection for all its clients."""
+    def add_gateway_role(self, password):
+        """Returns the URL of a role with only the grants that `onceguard schema` prints."""
+        url = self.add_role(password)
+        self.script(gateway_grant(self.dialect))
+        return url
+
+    def set_synchronous_standby(self, name):
+        with closing(self.connect()) as connection:
+            connection.autocommit = True
+            self.execute(connection, f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
+            self.execute(connection, "SELECT pg_reload_conf()")
+
+    def has_synchronous_standby(self):
+        return self.answers() and self.query("SELECT sync_state, state FROM pg_stat_replication") == [
+            ("sync", "streaming")
+        ]
+
+    def await_synchronous_standby(self):
+        self.set_synchronous_standby("*")
+        eventually(self.has_synchronous_standby)
+
+    def promote(self):
+        self.query("SELECT pg_promote()")
+
+    def behind_pgbouncer(self, harness, roles=()):
+        """Returns the URL of a PgBouncer in transaction mode, with one server connection for all its clients.
+
+        For each role, whose password is `p`, it has a database of the same name."""
         port = unused_port()
+        server = f"host=127.0.0.1 port={self.port} dbname=postgres"
+        others = "".join(f"{role} = {server} user={role} password=p\n" for role in roles)
         (self.folder / "pgbouncer.ini").write_text(
-            f"[databases]\npostgres = host=127.0.0.1 port={self.port} user=shop\n"
+            f"[databases]\npostgres = {server} user=shop\n{others}"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
             "pool_mode = transaction\ndefault_pool_size = 1\n"
         )

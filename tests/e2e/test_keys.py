@@ -10,7 +10,7 @@ from topologies import documented_user
 from waiting import eventually
 from wire import connect, request
 
-on_each_store = pytest.mark.parametrize("kind", ["memory", "sqlite", "redis", "cluster"])
+on_each_store = pytest.mark.parametrize("kind", ["memory", "sqlite", "postgresql", "redis", "cluster"])
 
 
 def unknown_count(gateway, name="replay"):
@@ -155,7 +155,7 @@ def test_the_gauge_counts_the_stores_keys_until_they_are_decided(harness, upstre
     eventually(lambda: not unknown_count(watcher, "other"))
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "redis", "cluster"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql", "redis", "cluster"])
 def test_a_dead_gateways_keys_are_counted_and_listed(harness, upstream, store):
     settings = guard("replay", lease="2s", label="json.order")
     survivor, dying = harness.gateway_with_admin(settings, store=store), harness.gateway(settings, store=store)

@@ -18,7 +18,7 @@ def listed(*flags):
     return {key["label"]["json.order"]: key for key in map(json.loads, result.stdout.splitlines())}
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "redis", "cluster"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql", "redis", "cluster"])
 def test_keys_are_listed_shown_released_and_resolved(harness, upstream, store):
     gateway = harness.gateway(LABELLED, store=store)
     released, resolved = lose_payments(gateway, upstream, "not done", "done\x1b[2J\n")
@@ -71,6 +71,7 @@ def test_a_mistake_names_its_cause_and_changes_nothing(harness, upstream, sqlite
         (["list", "--store", "memory"], 2, "live page"),
         (["list", "--store", f"{sqlite_url}.misspelt"], 1, "does not exist"),
         (["list", "--store", f"redis://:hunter2@127.0.0.1:{unused_port()}"], 1, "cannot be used"),
+        (["list", "--store", f"postgresql://a:hunter2@127.0.0.1:{unused_port()}"], 1, "refused"),
         (["list", "--state", "stuck", *store], 2, "state"),
         (["show", "replay:1", *store], 2, "hex"),
         (["show", ABSENT, *store], 1, "free"),

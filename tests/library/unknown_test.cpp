@@ -1,6 +1,7 @@
 // Deciding an unknown key from code.
 #include "library/fixture.h"
 #include "onceguard/admin.h"
+#include "onceguard/policy.h"
 #include "onceguard/testing.h"
 #include "support/redis_server.h"
 
@@ -115,7 +116,7 @@ TEST_F(CheckUnknown, ADoneThatTheStoreMissesIsNotFollowedByTheWork) {
     return CheckAnswer::done();
   };
   const Guard pay = guard(
-      Mode::replay, {.on_store_error = OnStoreError::pass, .on_unknown = OnUnknown::retry, .check_unknown = check});
+      Mode::replay, {.on_unknown = OnUnknown::retry, .on_store_error = OnStoreError::pass, .check_unknown = check});
   leave_unknown(pay);
   EXPECT_EQ(probe(pay), Outcome::store_unavailable);
 }
@@ -223,11 +224,11 @@ TEST_P(Admin, GivesMetrics) {
   leave_unknown(pay);
   probe(pay);
   const StoreAdmin admin{store};
-  EXPECT_THAT(admin.metrics(), HasSubstr("\nonceguard_store_up 1\n"));
   ASSERT_TRUE(
       eventually([&] { return admin.metrics().find("unknown_keys{guard=\"guard-1\"} 1\n") != std::string::npos; }));
   EXPECT_THAT(admin.metrics(),
               HasSubstr(R"(onceguard_requests_total{guard="guard-1",outcome="unknown",enforced="true"} 1)"));
+  EXPECT_THAT(admin.metrics(), HasSubstr("\nonceguard_store_up 1\n"));
   EXPECT_THAT(admin.metrics(), Not(HasSubstr("upstream_duration")));
 }
 

@@ -41,7 +41,7 @@ void Checker::on_answer(std::size_t process, const core::Operation& operation, c
   if (operation.verb == Verb::claim) {
     check_claim(grant, operation, answer);
     if (answer.verdict != Verdict::acquired || answer.fence == grant.fence) return;
-    grant = {process, operation.owner, answer.fence, now, now + operation.lease, {}, doubled};
+    grant = {process, operation.owner, answer.fence, now, now + operation.lease, {}, doubled, operation.retry_unknown};
   } else if (operation.owner == grant.owner) {
     const bool ok = answer.verdict == Verdict::ok;
     if (operation.verb == Verb::renew && ok) grant.lease_end = now + operation.lease;
@@ -156,6 +156,9 @@ void Checker::check_healed() {
     const auto& [grant, runs] = keys_[key];
     if (std::ranges::count(crashed_, grant.process) > 0) continue;
     const auto run = std::ranges::find(runs, record.fence, &Run::fence);
+    // A retry that did not run gives its key back as unknown.
+    if (grant.is_retry && record.state == core::State::unknown && (run == runs.end() || run->ending == Verb::release))
+      continue;
     if (run == runs.end()) {
       require(grant.doubled, rule::left_free, key, "held for work that never started");
     } else {

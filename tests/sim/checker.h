@@ -55,6 +55,7 @@ class Checker : core::NonMovable {
     core::Instant lease_end;
     std::optional<core::Instant> completed;
     bool doubled = false;
+    bool is_retry = false;
   };
   struct Key {
     Grant grant;  // the latest

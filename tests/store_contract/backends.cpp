@@ -24,6 +24,8 @@ const char* given_url() { return std::getenv("ONCEGUARD_TEST_STORE"); }
 // The prefix has every character that means something to SCAN.
 Deployment given() {
   static int tests = 0;
+  // PostgreSQL has no prefix, so each test has a schema or a database, whose number the URL ends with.
+  if (std::string_view{given_url()}.starts_with("postgresql")) return {.url = given_url() + std::to_string(++tests)};
   return {.url = std::string{given_url()} + "&prefix=[*%3F\\]" + std::to_string(++tests)};
 }
 

@@ -71,8 +71,8 @@ TEST_F(Sqlite, ExpiredRepliesLeaveBothFiles) {
 }
 
 TEST_F(Sqlite, AnIdleStoreErasesAnExpiredReplyByItself) {
-  StoreWithOptions store{file, {.truncate_interval = 1ms}};
-  testing::StoreClient client{store};
+  const auto store = store_with(file, {.truncate_interval = 1ms});
+  testing::StoreClient client{*store};
   core::Operation brief = replay_claim('a', 1);
   brief.ttl = 1ms;
   ASSERT_EQ(client.ask(brief).verdict, acquired);

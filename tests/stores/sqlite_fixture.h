@@ -5,8 +5,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "stores/sqlite/sqlite_session.h"
-#include "stores/sqlite/table.h"
+#include "stores/blocking/writer_store.h"
+#include "stores/sqlite/sqlite_driver.h"
 #include "support/golden.h"
 #include "support/operations.h"
 #include "support/store_client.h"
@@ -36,16 +36,11 @@ inline core::Operation replay_claim(char owner, int number) {
   return claim_by(owner, Mode::replay, std::to_string(number));
 }
 
-class StoreWithOptions final : public Store {
- public:
-  StoreWithOptions(const fs::path& file, WriterOptions options) : writer{file, std::move(options)} {}
-
-  std::unique_ptr<Session> open_session(net::EventLoop& loop, core::Log& log) override {
-    return std::make_unique<SqliteSession>(writer, loop, log);
-  }
-
-  Writer writer;
-};
+inline std::unique_ptr<Store> store_with(const fs::path& file, DriverOptions options,
+                                         std::size_t max_reply_bytes = core::mib) {
+  return std::make_unique<blocking::WriterStore>(std::make_unique<SqliteDriver>(file, std::move(options)),
+                                                 max_reply_bytes);
+}
 
 class Sqlite : public ::testing::Test {
  protected:

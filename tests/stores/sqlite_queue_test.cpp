@@ -28,11 +28,11 @@ class SqliteBacklog : public Sqlite {
       store_reply(number, std::string(100'000, 'r'));
       repeats.push_back(replay_claim('b', number));
     }
-    store.emplace(file, WriterOptions{.max_reply_bytes = 100'000});
+    store = store_with(file, {}, 100'000);
   }
 
   std::vector<core::Operation> repeats;
-  std::optional<StoreWithOptions> store;
+  std::unique_ptr<Store> store;
 };
 
 TEST_F(SqliteBacklog, RepeatsPastTheBoundWaitForTheirTurn) {
@@ -74,8 +74,8 @@ TEST_F(Sqlite, ADiskThatHangsIsAStoreErrorAndNoOverload) {
     resumed.wait_for(30s);
     return disk_space_at(path);
   };
-  StoreWithOptions store{file, {.measure_disk = hang}};
-  testing::StoreClient client{store};
+  const auto store = store_with(file, {.measure_disk = hang});
+  testing::StoreClient client{*store};
   const core::Answer answer = client.ask(replay_claim('a', 1));
   resume.set_value();
   EXPECT_THAT(answer.error, HasSubstr("did not answer"));

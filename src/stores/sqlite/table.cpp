@@ -25,9 +25,7 @@ std::int64_t slot_of(std::string_view key) {
   return static_cast<std::int32_t>(core::from_big_endian(core::view_of(core::sha256(key)).substr(0, 4)));
 }
 
-std::uint64_t awaited_fence_of(const std::optional<core::Record>& record) {
-  return record && record->awaited ? record->fence : 0;
-}
+using blocking::awaited_fence_of;
 
 }  // namespace
 
@@ -130,8 +128,7 @@ Table::Applied Table::apply(const core::Operation& operation, Batch& batch) {
   const bool may_defer = operation.verb == core::Verb::claim && batch.reply_budget == 0;
   const Row row = read(operation.key, may_defer ? small_record : any_record);
   if (row.too_large) return {.deferred = true};
-  if (row.number && !row.record)
-    return {{.error = "the key holds a record of a newer format, or a damaged one", .bad_record = true}};
+  if (row.number && !row.record) return {blocking::bad_record_answer()};
 
   core::Transition step = core::apply(row.record ? &*row.record : nullptr, operation, batch.now, batch.last_fence);
   batch.reply_budget -= std::min(batch.reply_budget, core::size_of(step.answer.reply));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/transition.h"
+#include "stores/blocking/driver.h"
 #include "stores/session.h"
 #include "stores/sqlite/disk_space.h"
 #include "stores/sqlite/key_lister.h"
@@ -20,12 +21,7 @@ namespace onceguard::stores::sqlite {
 // The records in one file, for one thread. Everything here blocks, and throws Error.
 class Table : core::NonMovable {
  public:
-  struct Applied {
-    core::Answer answer;
-    std::uint64_t awaited_fence = 0;
-    bool written = false;
-    bool deferred = false;  // not applied, as its stored reply is over the budget
-  };
+  using Applied = blocking::Applied;
 
   Table(const std::filesystem::path& file, core::Duration busy_timeout, StoreClock clock,
         MeasureDisk measure_disk = disk_space_at, IntegrityCheck integrity_check = IntegrityCheck::run);
@@ -45,7 +41,6 @@ class Table : core::NonMovable {
   void check_writable();
   [[nodiscard]] std::chrono::nanoseconds busy_time() const { return database_->busy_time(); }
 
-  // The fence of the key's running claim, if someone waits for it; else zero. Settling a claim changes this.
   std::uint64_t awaited_fence(const std::string& key);
   // Whether another connection has written since the last call.
   bool changed_elsewhere();

@@ -1,41 +1,24 @@
-#include "stores/sqlite/writer.h"
+#include "stores/blocking/writer.h"
 
 #include <algorithm>
 #include <utility>
 
-namespace onceguard::stores::sqlite {
+namespace onceguard::stores::blocking {
 namespace {
 
 using std::chrono::milliseconds;
 
 constexpr std::size_t max_scans = 256;
-// Another process cannot tell us of a settlement, so while anyone waits, the file is asked this often if it changed.
+// While anyone waits, the driver is asked this often for settlements that it cannot announce.
 constexpr milliseconds poll_interval{10};
 // A step's work is bounded, so one that takes this long was held up by the disk or by another process.
 constexpr core::Duration long_stall = JobQueue::timeout / 2;
 
-bool has_cause(const std::exception& error, Error::Cause cause) {
-  const auto* const from_sqlite = dynamic_cast<const Error*>(&error);
-  return from_sqlite != nullptr && from_sqlite->cause == cause;
-}
-
-// An exception that is not SQLite's does not say whether it came before the commit.
-bool is_in_doubt(const std::exception& error) {
-  const auto* const from_sqlite = dynamic_cast<const Error*>(&error);
-  return from_sqlite == nullptr || from_sqlite->in_doubt;
-}
-
 }  // namespace
 
-Writer::Writer(std::filesystem::path file, WriterOptions options)
-    : file_{std::move(file)}, options_{std::move(options)} {
-  try {
-    table();
-  } catch (const Error& error) {
-    const bool temporary = error.cause == Error::Cause::busy || error.cause == Error::Cause::disk_full;
-    if (!temporary) throw std::runtime_error{describe(file_, error.what())};
-    record_failure(error);
-  }
+Writer::Writer(std::unique_ptr<Driver> driver, std::size_t max_reply_bytes)
+    : driver_{std::move(driver)}, description_{driver_->description()}, max_reply_bytes_{max_reply_bytes} {
+  if (auto failure = driver_->start([this](std::string_view key) { announce(key); })) set_failure(std::move(*failure));
   thread_ = std::thread{[this] { run(); }};
 }
 
@@ -46,12 +29,7 @@ Writer::~Writer() {
   }
   has_work_.notify_one();
   thread_.join();
-}
-
-Table& Writer::table() {
-  return table_
-             ? *table_
-             : table_.emplace(file_, busy_timeout, core::wall_clock, options_.measure_disk, options_.integrity_check);
+  driver_.reset();  // now, as it may have a thread that announces
 }
 
 void Writer::apply(core::Operation operation, std::function<void(Result)> handler) {
@@ -72,22 +50,22 @@ void Writer::apply(core::Operation operation, std::function<void(Result)> handle
 void Writer::scan(Scan scan, Session::PageHandler handler) {
   const std::scoped_lock lock{mutex_};
   if (scans_.size() >= max_scans) {
-    handler({.error = "too many scans are waiting for SQLite"});
+    handler({.error = "too many scans are waiting for " + description_.name});
     return;
   }
   scans_.emplace_back([this, scan = std::move(scan), handler = std::move(handler)] {
     try {
-      handler(table().scan(scan));
+      handler(driver_->scan(scan));
     } catch (const std::exception& error) {
-      handler({.error = describe(file_, error.what())});
+      handler({.error = driver_->explain(error).text});
     }
   });
   has_work_.notify_one();
 }
 
-void Writer::watch(const std::string& key, const void* watcher, core::Task announce) {
+void Writer::watch(const std::string& key, const void* watcher, core::Task wake) {
   const std::scoped_lock lock{mutex_};
-  watches_[key].watchers[watcher] = std::move(announce);
+  watches_[key].watchers[watcher] = std::move(wake);
   has_work_.notify_one();
 }
 
@@ -123,8 +101,7 @@ void Writer::wait_for_work(std::unique_lock<std::mutex>& lock) {
 
 // Measures how long the step was stalled, which tells a long queue from a fault of the store.
 void Writer::run_step(void (Writer::*step)()) {
-  const auto busy_time = [this] { return table_ ? table_->busy_time() : Clock::duration{}; };
-  const auto busy_before = busy_time();
+  const auto busy_before = driver_->busy_time();
   const auto began = Clock::now();
   std::unique_lock lock{mutex_};
   step_began_ = began;
@@ -137,7 +114,7 @@ void Writer::run_step(void (Writer::*step)()) {
   const auto took = Clock::now() - began;
   lock.lock();
   step_began_.reset();
-  stall_ += took >= long_stall ? took : busy_time() - busy_before;
+  stall_ += took >= long_stall ? took : driver_->busy_time() - busy_before;
   refuse_timed_out_jobs();  // now, as the next step may wait as long again
 }
 
@@ -156,18 +133,19 @@ void Writer::run_batch() {
   operations.reserve(batch.size());
   for (Job& job : batch) operations.push_back(std::move(job.operation));
 
-  std::vector<Table::Applied> applied;
+  std::vector<Applied> applied;
   try {
-    applied = table().apply(operations, budget);
+    applied = driver_->apply(operations, budget);
   } catch (const std::exception& error) {
     record_failure(error);
-    Result result{.answer = {.error = describe(file_, error.what())}, .store_failure = failure_};
-    if (is_in_doubt(error)) result.answer.in_doubt_until = core::Instant{};
+    const Driver::Failure failure = driver_->explain(error);
+    Result result{.answer = {.error = failure.text}, .store_failure = failure_};
+    if (failure.in_doubt) result.answer.in_doubt_until = core::Instant{};
     for (const Job& job : batch) job.handler(result);
     return;
   }
   // Reads can work while writes fail, so only a write shows that the store is back.
-  if (!healthy_ && std::ranges::any_of(applied, &Table::Applied::written)) set_failure({});
+  if (!healthy_ && std::ranges::any_of(applied, &Applied::written)) set_failure({});
   deliver(std::move(batch), operations, applied);
 }
 
@@ -184,7 +162,7 @@ void Writer::refuse_timed_out_jobs() {
   }
 }
 
-void Writer::deliver(std::vector<Job> batch, std::span<core::Operation> operations, std::span<Table::Applied> applied) {
+void Writer::deliver(std::vector<Job> batch, std::span<core::Operation> operations, std::span<Applied> applied) {
   std::vector<Job> deferred;
   for (std::size_t i = 0; i < batch.size(); ++i) {
     if (applied[i].deferred) {
@@ -204,13 +182,12 @@ void Writer::deliver(std::vector<Job> batch, std::span<core::Operation> operatio
 // For an operation that was never started. Call it with the mutex held.
 Result Writer::refusal(bool stalled) const {
   if (!failure_.empty()) return {.answer = {.error = failure_}, .store_failure = failure_};
-  if (!stalled) return {.answer = {.error = "too many operations are waiting for SQLite", .overloaded = true}};
-  return {.answer = {.error = describe(file_, "another process keeps it busy, or its disk is slow to answer")}};
+  if (!stalled)
+    return {.answer = {.error = "too many operations are waiting for " + description_.name, .overloaded = true}};
+  return {.answer = {.error = description_.stalled}};
 }
 
-std::size_t Writer::reply_budget() const {
-  return options_.max_reply_bytes - std::min(options_.max_reply_bytes, reply_bytes_->load());
-}
+std::size_t Writer::reply_budget() const { return max_reply_bytes_ - std::min(max_reply_bytes_, reply_bytes_->load()); }
 
 std::shared_ptr<void> Writer::count_reply(const core::SharedBytes& reply) {
   if (!reply) return nullptr;
@@ -218,10 +195,8 @@ std::shared_ptr<void> Writer::count_reply(const core::SharedBytes& reply) {
   return {nullptr, [total = reply_bytes_, size = reply->size()](void* /*nothing*/) { *total -= size; }};
 }
 
-// A full disk refuses single operations, as a full Redis does. The store is not down while it can answer repeats.
 void Writer::record_failure(const std::exception& error) {
-  if (table_ && has_cause(error, Error::Cause::disk_full)) return;
-  set_failure(describe(file_, error.what()));
+  if (Driver::Failure failure = driver_->explain(error); failure.is_down) set_failure(std::move(failure.text));
 }
 
 void Writer::set_failure(std::string failure) {
@@ -230,13 +205,22 @@ void Writer::set_failure(std::string failure) {
   healthy_ = failure_.empty();
 }
 
+void Writer::announce(std::string_view key) {
+  const std::scoped_lock lock{mutex_};
+  auto [first, last] =
+      key.empty() ? std::pair{watches_.begin(), watches_.end()} : watches_.equal_range(std::string{key});
+  for (; first != last; ++first) {
+    for (const auto& [watcher, wake] : first->second.watchers) wake();
+  }
+}
+
 void Writer::announce_if_settled(const std::string& key, std::uint64_t awaited_fence) {
   const std::scoped_lock lock{mutex_};
   const auto watch = watches_.find(key);
   if (watch == watches_.end()) return;
   const std::uint64_t before = std::exchange(watch->second.awaited_fence, awaited_fence);
   if (before == 0 || before == awaited_fence) return;
-  for (const auto& [watcher, announce] : watch->second.watchers) announce();
+  for (const auto& [watcher, wake] : watch->second.watchers) wake();
 }
 
 void Writer::poll_for_settlements() {
@@ -246,23 +230,24 @@ void Writer::poll_for_settlements() {
     const std::scoped_lock lock{mutex_};
     for (const auto& [key, watch] : watches_) keys.push_back(key);
   }
-  if (keys.empty() || !table().changed_elsewhere()) return;
-  for (const std::string& key : keys) announce_if_settled(key, table().awaited_fence(key));
+  if (keys.empty()) return;
+  const std::vector<std::uint64_t> fences = driver_->poll(keys);
+  for (std::size_t i = 0; i < fences.size(); ++i) announce_if_settled(keys[i], fences[i]);
 }
 
 void Writer::sweep() {
-  next_sweep_ = Clock::now() + std::chrono::seconds{1};
-  if (Clock::now() >= next_truncation_ && table().truncate_log()) {
-    next_truncation_ = Clock::now() + options_.truncate_interval;
+  bool has_more = false;
+  try {
+    has_more = driver_->sweep();
+    if (!healthy_) {
+      driver_->check_writable();
+      set_failure({});
+    }
+  } catch (const std::exception& error) {
+    record_failure(error);
   }
-  if (table().has_expired_rows()) {
-    table().sweep();
-    next_sweep_ = Clock::now() + milliseconds{5};
-  }
-  if (!healthy_) {
-    table().check_writable();
-    set_failure({});
-  }
+  // From its end, so that one that times out leaves a pause too.
+  next_sweep_ = Clock::now() + (has_more && healthy_ ? milliseconds{5} : milliseconds{1000});
 }
 
-}  // namespace onceguard::stores::sqlite
+}  // namespace onceguard::stores::blocking

@@ -1,23 +1,22 @@
-#include "stores/sqlite/sqlite_session.h"
+#include "stores/blocking/writer_session.h"
 
 #include <utility>
 
-namespace onceguard::stores::sqlite {
+namespace onceguard::stores::blocking {
 namespace {
 
-constexpr const char* disk_hangs = "SQLite's disk did not answer in time";
-
-// The writer answers sooner than this, unless the disk hangs.
-constexpr core::Duration answer_timeout = JobQueue::timeout + Writer::busy_timeout + std::chrono::seconds{1};
+// The writer answers sooner than this, unless the database hangs.
+constexpr core::Duration answer_timeout = JobQueue::timeout + busy_timeout + std::chrono::seconds{1};
+constexpr core::Duration probe_interval = std::chrono::seconds{5};
 
 }  // namespace
 
 // Carries calls from the writer's thread to a session that may be gone.
-class SqliteSession::Channel : public std::enable_shared_from_this<Channel> {
+class WriterSession::Channel : public std::enable_shared_from_this<Channel> {
  public:
-  using Call = std::function<void(SqliteSession&)>;
+  using Call = std::function<void(WriterSession&)>;
 
-  explicit Channel(SqliteSession& session) : session_{&session} {}
+  explicit Channel(WriterSession& session) : session_{&session} {}
 
   void close() {
     const std::scoped_lock lock{mutex_};
@@ -45,37 +44,38 @@ class SqliteSession::Channel : public std::enable_shared_from_this<Channel> {
 
  private:
   std::mutex mutex_;
-  SqliteSession* session_;
+  WriterSession* session_;
   std::vector<Call> calls_;
 };
 
-SqliteSession::SqliteSession(Writer& writer, core::Loop& loop, core::Log& log)
+WriterSession::WriterSession(Writer& writer, core::Loop& loop, core::Log& log)
     : writer_{writer},
       loop_{loop},
       log_{log},
       channel_{std::make_shared<Channel>(*this)},
-      timeout_{loop, std::bind_front(&SqliteSession::time_out, this)} {}
+      timeout_{loop, std::bind_front(&WriterSession::time_out, this)},
+      probe_{loop, std::bind_front(&WriterSession::probe, this)} {}
 
-SqliteSession::~SqliteSession() {
+WriterSession::~WriterSession() {
   channel_->close();
   for (const auto& [key, wake] : watches_) writer_.unwatch(key, this);
 }
 
-std::uint64_t SqliteSession::remember(AnswerHandler on_answer, PageHandler on_page) {
+std::uint64_t WriterSession::remember(AnswerHandler on_answer, PageHandler on_page) {
   const core::Instant deadline = loop_.now() + answer_timeout;
   pending_.emplace_hint(pending_.end(), ++last_number_, Pending{deadline, std::move(on_answer), std::move(on_page)});
   timeout_.set_by(deadline);
   return last_number_;
 }
 
-void SqliteSession::send(core::Operation operation, AnswerHandler handler) {
+void WriterSession::send(core::Operation operation, AnswerHandler handler) {
   const std::uint64_t number = remember(std::move(handler), nullptr);
   writer_.apply(std::move(operation), [channel = channel_, number](Result result) {
-    channel->post([number, result = std::move(result)](SqliteSession& session) { session.answer(number, result); });
+    channel->post([number, result = std::move(result)](WriterSession& session) { session.answer(number, result); });
   });
 }
 
-void SqliteSession::answer(std::uint64_t number, Result result) {
+void WriterSession::answer(std::uint64_t number, Result result) {
   const auto pending = pending_.extract(number);
   if (!pending) return;
   if (result.store_failure) log_state_change(*result.store_failure);
@@ -86,38 +86,46 @@ void SqliteSession::answer(std::uint64_t number, Result result) {
   }
 }
 
-void SqliteSession::log_state_change(const std::string& store_failure) {
+void WriterSession::log_state_change(const std::string& store_failure) {
   const bool down = !store_failure.empty();
   if (std::exchange(logged_down_, down) == down) return;
   log_.write(
       {.level = down ? Level::error : Level::info, .event = down ? "store_down" : "store_up", .detail = store_failure});
+  if (down) probe_.set_after(probe_interval);
 }
 
-void SqliteSession::time_out() {
-  // An answer that waits for this loop is not late through any fault of the disk.
+// So that a loop with no requests also logs that the store is back.
+void WriterSession::probe() {
+  if (!logged_down_) return;
+  writer_.healthy() ? log_state_change({}) : probe_.set_after(probe_interval);
+}
+
+void WriterSession::time_out() {
+  // An answer that waits for this loop is not late through any fault of the database.
   const core::Instant now = loop_.now();
   const auto channel = channel_;
   if (!channel->run_calls()) return;
   while (!pending_.empty() && pending_.begin()->second.deadline <= now) {
+    const std::string& silent = writer_.description().silent;
     // The writer starts no operation this late, so a release that is sent from now on comes after it.
     answer(pending_.begin()->first,
-           {.answer = {.error = disk_hangs, .in_doubt_until = loop_.now()}, .store_failure = disk_hangs});
+           {.answer = {.error = silent, .in_doubt_until = loop_.now()}, .store_failure = silent});
   }
   if (!pending_.empty()) timeout_.set(pending_.begin()->second.deadline);
 }
 
-void SqliteSession::scan(const Scan& scan, PageHandler handler) {
+void WriterSession::scan(const Scan& scan, PageHandler handler) {
   writer_.scan(scan, [channel = channel_, number = remember(nullptr, std::move(handler))](Page page) {
-    channel->post([number, page = std::move(page)](SqliteSession& session) {
+    channel->post([number, page = std::move(page)](WriterSession& session) {
       if (const auto pending = session.pending_.extract(number)) pending.mapped().on_page(page);
     });
   });
 }
 
-void SqliteSession::watch(const std::string& key, core::Task wake) {
+void WriterSession::watch(const std::string& key, core::Task wake) {
   watches_[key] = std::move(wake);
   const auto announce = [channel = channel_, key] {
-    channel->post([key](SqliteSession& session) {
+    channel->post([key](WriterSession& session) {
       const auto watch = session.watches_.find(key);
       if (watch != session.watches_.end()) core::Task{watch->second}();  // a copy, as it may end its own watch
     });
@@ -126,9 +134,9 @@ void SqliteSession::watch(const std::string& key, core::Task wake) {
   announce();
 }
 
-void SqliteSession::unwatch(const std::string& key) {
+void WriterSession::unwatch(const std::string& key) {
   writer_.unwatch(key, this);
   watches_.erase(key);
 }
 
-}  // namespace onceguard::stores::sqlite
+}  // namespace onceguard::stores::blocking

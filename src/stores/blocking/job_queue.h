@@ -10,7 +10,7 @@
 
 #include "core/operation.h"
 
-namespace onceguard::stores::sqlite {
+namespace onceguard::stores::blocking {
 
 // What the writer gives back for one operation.
 struct Result {
@@ -55,4 +55,4 @@ class JobQueue {
   std::size_t bytes_ = 0;
 };
 
-}  // namespace onceguard::stores::sqlite
+}  // namespace onceguard::stores::blocking

@@ -1,10 +1,10 @@
-#include "stores/sqlite/job_queue.h"
+#include "stores/blocking/job_queue.h"
 
 #include <algorithm>
 
 #include "core/units.h"
 
-namespace onceguard::stores::sqlite {
+namespace onceguard::stores::blocking {
 namespace {
 
 constexpr std::size_t max_queued_bytes = 320 * core::mib;  // enough for the largest reply
@@ -57,4 +57,4 @@ JobQueue::Job JobQueue::pop(std::deque<Job>& jobs) {
   return job;
 }
 
-}  // namespace onceguard::stores::sqlite
+}  // namespace onceguard::stores::blocking

@@ -6,16 +6,16 @@
 #include <unordered_map>
 
 #include "core/log.h"
+#include "stores/blocking/writer.h"
 #include "stores/session.h"
-#include "stores/sqlite/writer.h"
 
-namespace onceguard::stores::sqlite {
+namespace onceguard::stores::blocking {
 
 // Carries one loop's operations to the writer, and their answers back.
-class SqliteSession final : public Session {
+class WriterSession final : public Session {
  public:
-  SqliteSession(Writer& writer, core::Loop& loop, core::Log& log);
-  ~SqliteSession() override;
+  WriterSession(Writer& writer, core::Loop& loop, core::Log& log);
+  ~WriterSession() override;
 
   void send(core::Operation operation, AnswerHandler handler) override;
   void watch(const std::string& key, core::Task wake) override;
@@ -36,6 +36,7 @@ class SqliteSession final : public Session {
   void answer(std::uint64_t number, Result result);
   void log_state_change(const std::string& store_failure);
   void time_out();
+  void probe();
 
   Writer& writer_;
   core::Loop& loop_;
@@ -46,6 +47,7 @@ class SqliteSession final : public Session {
   std::unordered_map<std::string, core::Task> watches_;
   bool logged_down_ = false;
   core::Timer timeout_;
+  core::Timer probe_;
 };
 
-}  // namespace onceguard::stores::sqlite
+}  // namespace onceguard::stores::blocking

@@ -1,0 +1,15 @@
+#include "core/units.h"
+#include "stores/postgresql/postgresql.h"
+
+namespace onceguard::stores::postgresql {
+namespace {
+
+constexpr const char* refusal = "this build has no PostgreSQL driver; build it with -DONCEGUARD_WITH_POSTGRESQL=ON";
+
+}  // namespace
+
+std::string checked_url(std::string_view /*url*/) { throw core::BadValue{refusal}; }
+
+std::unique_ptr<blocking::Driver> make_driver(const std::string& /*url*/) { throw core::BadValue{refusal}; }
+
+}  // namespace onceguard::stores::postgresql

@@ -1,0 +1,56 @@
+#include "stores/sqlite/sqlite_driver.h"
+
+namespace onceguard::stores::sqlite {
+
+Table& SqliteDriver::table() {
+  if (table_) return *table_;
+  return table_.emplace(file_, blocking::busy_timeout, core::wall_clock, options_.measure_disk,
+                        options_.integrity_check);
+}
+
+std::optional<std::string> SqliteDriver::start(Announce /*announce*/) {
+  try {
+    table();
+    return "";
+  } catch (const Error& error) {
+    const bool temporary = error.cause == Error::Cause::busy || error.cause == Error::Cause::disk_full;
+    if (!temporary) throw std::runtime_error{describe(file_, error.what())};
+    return describe(file_, error.what());
+  }
+}
+
+bool SqliteDriver::sweep() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now >= next_truncation_ && table().truncate_log()) next_truncation_ = now + options_.truncate_interval;
+  if (!table().has_expired_rows()) return false;
+  table().sweep();
+  return true;
+}
+
+std::vector<std::uint64_t> SqliteDriver::poll(std::span<const std::string> keys) {
+  std::vector<std::uint64_t> fences;
+  if (!table().changed_elsewhere()) return fences;
+  for (const std::string& key : keys) fences.push_back(table().awaited_fence(key));
+  return fences;
+}
+
+std::chrono::nanoseconds SqliteDriver::busy_time() const {
+  return table_ ? table_->busy_time() : std::chrono::nanoseconds{};
+}
+
+// An exception that is not SQLite's does not say whether it came before the commit. A full disk refuses single
+// operations, as a full Redis does, and still answers repeats.
+blocking::Driver::Failure SqliteDriver::explain(const std::exception& error) const {
+  const auto* const from_sqlite = dynamic_cast<const Error*>(&error);
+  return {.text = describe(file_, error.what()),
+          .in_doubt = from_sqlite == nullptr || from_sqlite->in_doubt,
+          .is_down = !table_ || from_sqlite == nullptr || from_sqlite->cause != Error::Cause::disk_full};
+}
+
+blocking::Driver::Description SqliteDriver::description() const {
+  return {.name = "SQLite",
+          .stalled = describe(file_, "another process keeps it busy, or its disk is slow to answer"),
+          .silent = "SQLite's disk did not answer in time"};
+}
+
+}  // namespace onceguard::stores::sqlite
