@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 
@@ -16,7 +17,7 @@ import unknown_keys
 from rig import PROGRAMS, Rig
 
 IN_PROCESS = {"library": "guarded_call|hash_and_map|plain_hiredis", "bodies": "canonicalise", "sqlite": "sqlite"}
-SINGLE_FIGURES = {
+SINGLE_FIGURES: dict[str, list[Callable[[Rig], Iterator[tuple[str, float]]]]] = {
     "memory": [memory.of_the_gateway, memory.of_the_stores],
     "unknown-keys": [unknown_keys.of_each_store],
     "postgresql": [postgresql_store.rates],

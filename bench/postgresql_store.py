@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -25,6 +26,19 @@ FILL = """
 INSERT INTO onceguard_records SELECT 1, 0, 1, 4e15 + n, NULL, 'orders:' || encode(sha256(n::text::bytea), 'hex'),
   repeat('x', 330)::bytea FROM generate_series(1, 1000000) AS n
 """
+# Format 1, replay, unknown; a record that expires in the far future; and then its fingerprint.
+MAKE_UNKNOWN = f"""
+UPDATE onceguard_records SET unknown_from = 0, record = '\\x0103030000{"00" * 48}{4 * 10**15:016x}{"00" * 32}'
+WHERE expires > 4e15 AND expires % 10000 = 0
+"""
+
+
+def listing_ms(server: Postgresql) -> float:
+    began = time.monotonic()
+    command = [str(PROGRAMS / "onceguard"), "keys", "list", "--state=unknown", f"--store={server.url}"]
+    if (found := len(subprocess.check_output(command).splitlines())) != 100:
+        raise RuntimeError(f"{found} unknown keys were listed")
+    return (time.monotonic() - began) * 1000
 
 
 def own_rate(server: Postgresql) -> float:
@@ -53,8 +67,9 @@ def rates(_rig: Rig) -> Iterator[tuple[str, float]]:
             pairs.append((own_rate(server), our_rate(server)))
         yield "INSERT and UPDATE by pgbench: requests a second", median(own for own, _ in pairs)
         yield "Onceguard: requests a second", median(ours for _, ours in pairs)
-        for statement in [FILL, "VACUUM ANALYZE", "CHECKPOINT"]:
+        for statement in [FILL, MAKE_UNKNOWN, "VACUUM ANALYZE", "CHECKPOINT"]:
             server.query(statement)
+        yield "ms to list 100 unknown keys among a million", median(listing_ms(server) for _ in range(ROUNDS))
         yield "MiB for a million keys", int(
             server.query("SELECT pg_total_relation_size('onceguard_records')")
         ) / 2**20

@@ -142,11 +142,12 @@ def with_receipts(rig: Rig) -> Iterator[Comparison]:
 
 def with_logging(rig: Rig) -> Iterator[Comparison]:
     logged = {"access_log": "access.log"}
-    for name, mode, guard in [
+    cases: list[tuple[str, str, dict[str, str]]] = [
         ("unguarded route", "plain", {}),
         ("replay", "replay", {}),
         ("replay, and a label", "replay", {"label": "header.Idempotency-Key"}),
-    ]:
+    ]
+    for name, mode, guard in cases:
         rig.redis.ask("FLUSHALL", "SYNC")
         with rig.gateway(mode) as plain, rig.gateway(mode, guard, **logged) as logging:
             yield f"{name}, without an access log against with: CPU µs", *side_by_side(rig, plain, logging)

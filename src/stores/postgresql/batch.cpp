@@ -68,7 +68,7 @@ core::StoreTime read(Connection& connection, RowsById& rows, std::size_t reply_b
     ids.add(id);
     row.state = {};
   }
-  const Rows found = connection.run(read_rows, {ids.bytes(), bigint(static_cast<std::int64_t>(reply_budget))});
+  const Rows found = connection.run_frequent(read_rows, {ids.bytes(), bigint(static_cast<std::int64_t>(reply_budget))});
   if (found.is_null(0, 0)) throw Error{"the server is a replica"};
   for (int i = 0; i < found.size() && !found.is_null(i, 1); ++i) {
     Row::State& state = rows.at(found.bytes(i, 1)).state;
@@ -128,9 +128,9 @@ void write(Connection& connection, RowsById& rows, core::StoreTime now, std::mt1
   }
   try {
     const Rows written =
-        connection.run(write_rows, {ids.bytes(), versions.bytes(), previous_versions.bytes(), fences.bytes(),
-                                    expiries.bytes(), unknown_times.bytes(), records.bytes(),
-                                    bigint(count_of(now + write_deadline)), announced.bytes()});
+        connection.run_frequent(write_rows, {ids.bytes(), versions.bytes(), previous_versions.bytes(), fences.bytes(),
+                                             expiries.bytes(), unknown_times.bytes(), records.bytes(),
+                                             bigint(count_of(now + write_deadline)), announced.bytes()});
     for (int i = 0; i < written.size(); ++i) rows.erase(written.bytes(i, 0));
   } catch (const Error& error) {
     // Where the default isolation is stricter, that is how the server reports a row that has changed.

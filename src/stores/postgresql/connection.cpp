@@ -95,6 +95,26 @@ Connection::Connection(const std::string& url) : connection_{connect_to(url), PQ
 }
 
 Rows Connection::run(const char* statement, const std::vector<std::string>& parameters) {
+  return send(statement, nullptr, parameters);
+}
+
+Rows Connection::run_frequent(const char* statement, const std::vector<std::string>& parameters) {
+  if (!keeps_plans_) return run(statement, parameters);
+  const auto [prepared, is_new] = prepared_names_.try_emplace(statement, std::to_string(prepared_names_.size()));
+  if (is_new) {
+    if (PQsendPrepare(connection_.get(), prepared->second.c_str(), statement, 0, nullptr) == 0) throw lost();
+    await_result();
+  }
+  return send(statement, prepared->second.c_str(), parameters);
+}
+
+// A plan that is made while the table is small must still use its indexes.
+void Connection::keep_plans() {
+  run_script("SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off");
+  keeps_plans_ = true;
+}
+
+Rows Connection::send(const char* statement, const char* name, const std::vector<std::string>& parameters) {
   std::vector<const char*> values;
   std::vector<int> sizes;
   for (const std::string& parameter : parameters) {
@@ -102,10 +122,12 @@ Rows Connection::run(const char* statement, const std::vector<std::string>& para
     sizes.push_back(static_cast<int>(parameter.size()));
   }
   const std::vector<int> formats(parameters.size(), binary);
-  if (PQsendQueryParams(connection_.get(), statement, static_cast<int>(values.size()), nullptr, values.data(),
-                        sizes.data(), formats.data(), binary) == 0) {
-    throw lost();
-  }
+  const auto count = static_cast<int>(values.size());
+  const int sent = name != nullptr ? PQsendQueryPrepared(connection_.get(), name, count, values.data(), sizes.data(),
+                                                         formats.data(), binary)
+                                   : PQsendQueryParams(connection_.get(), statement, count, nullptr, values.data(),
+                                                       sizes.data(), formats.data(), binary);
+  if (sent == 0) throw lost();
   return await_result();
 }
 

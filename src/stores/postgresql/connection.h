@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -61,18 +62,21 @@ class Rows {
 };
 
 // A connection to the primary. Every call blocks, gives up when the server is silent, and throws Error.
-// It prepares nothing and keeps no state between statements, so that a pooler can be in between.
 class Connection : core::NonMovable {
  public:
   explicit Connection(const std::string& url);
 
   // One statement, which is its own transaction.
   Rows run(const char* statement, const std::vector<std::string>& parameters = {});
+  // The same, for a string constant that is run often. After keep_plans(), the server plans it only once.
+  Rows run_frequent(const char* statement, const std::vector<std::string>& parameters);
   // Several, with no parameters, in one transaction.
   void run_script(const std::string& script);
 
   // Whether this is a pooler, which answers in place of the server.
   bool is_pooled();
+  // Not through a pooler, whose next statement may go to another session.
+  void keep_plans();
 
   [[nodiscard]] int socket() const { return PQsocket(connection_.get()); }
   // The payloads that have come since the last call. It does not block.
@@ -80,6 +84,7 @@ class Connection : core::NonMovable {
 
  private:
   std::vector<std::string> take_notifications();
+  Rows send(const char* statement, const char* name, const std::vector<std::string>& parameters);
   Rows await_result();
   void await_socket(bool to_write);
   void cancel();
@@ -87,6 +92,8 @@ class Connection : core::NonMovable {
 
   std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
   std::string warning_;
+  bool keeps_plans_ = false;
+  std::map<const char*, std::string> prepared_names_;
 };
 
 }  // namespace onceguard::stores::postgresql

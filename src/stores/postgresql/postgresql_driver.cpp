@@ -156,6 +156,7 @@ class PostgresqlDriver final : public blocking::Driver {
       Connection& connection = connection_.emplace(url_);
       ensure_table(connection);
       is_pooled_ = connection.is_pooled();  // LISTEN does not work through a pool of transactions
+      if (!is_pooled_) connection.keep_plans();
       if (listener_) listener_->reconnect();
       return connection;
     } catch (const std::exception& error) {
