@@ -56,7 +56,7 @@ boost::json::object json_of(std::string_view id, const core::Snapshot& snapshot)
                           {"fence", snapshot.fence},
                           {"began", text_of(snapshot.began)},
                           {"expires", text_of(snapshot.expires)}};
-  if (snapshot.label) key["label"] = label_of(snapshot);
+  if (!core::view_of(snapshot.label).empty()) key["label"] = label_of(snapshot);
   if (const auto status = http::stored_status(snapshot.reply_start)) key["status"] = *status;
   return key;
 }

@@ -52,6 +52,8 @@ void KeyListing::on_page(const stores::KeyPage& read) {
   index_incomplete_ = index_incomplete_ || page.index_incomplete;
   for (const auto& [id, snapshot] : read.keys) {
     if (matches(*snapshot)) keys_.push_back(json_of(id, *snapshot));
+    const bool has_encrypted_label = snapshot->label && snapshot->label->empty();
+    if (has_encrypted_label && !query_.label.empty() && query_.condition.holds_for(*snapshot)) ++unreadable_;
   }
   if (page.next && keys_.size() < enough_keys && steps_ < most_steps && looked_at_ < most_looked_at) {
     scan_.cursor = *page.next;

@@ -30,6 +30,10 @@ http::Reply key_changed(std::string_view how) {
 std::optional<http::Reply> refusal_of(const KeyChange& change, const core::Snapshot* key) {
   const Condition& seen = change.condition;
   if (key == nullptr) return seen.state || seen.fence ? key_changed("is free now") : no_such_key();
+  if (seen.fence && *seen.fence != key->fence) {
+    return key_changed(
+        fmt::format("is {} with the fence {}, and not {}", name_of(key->state), key->fence, *seen.fence));
+  }
   if (!seen.holds_for(*key)) {
     return key_changed(fmt::format("is {} now, with the fence {}", name_of(key->state), key->fence));
   }

@@ -115,8 +115,11 @@ void list_keys(const KeysFlags& flags) {
     if (page.at("next").is_null()) break;
     query.cursor = text_at(page, "next");
   }
-  if (unreadable > 0)
-    throw std::runtime_error{fmt::format("{} keys could not be read, and are not listed", unreadable)};
+  if (unreadable > 0) {
+    throw std::runtime_error{fmt::format(
+        "{} keys could not be read, and are not listed{}", unreadable,
+        flags.label.empty() ? "" : "; to search encrypted labels, give -c a file with their encryption_keys")};
+  }
   if (listed == 0 && !flags.json) fmt::print(stderr, "No key matches.\n");
 }
 

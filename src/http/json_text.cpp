@@ -26,6 +26,7 @@ void append_json_string(std::string& out, std::string_view text) {
     (out += '"').append(text) += '"';
     return;
   }
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the second argument is its end
   const std::string valid = utf::convert_string<char>(text.data(), std::to_address(text.end()));
   out += with_controls_escaped(boost::json::serialize(boost::json::string_view{valid}));
 }

@@ -125,7 +125,7 @@ bool StoreAdmin::resolve(const KeyInfo& seen, const adapter::Reply& reply) const
 }
 
 std::string StoreAdmin::metrics() const {
-  return await<std::string>(*store_, [this](auto give) { give(store_->metrics_text()); });
+  return await<std::string>(*store_, [this](const auto& give) { give(store_->metrics_text()); });
 }
 
 }  // namespace onceguard

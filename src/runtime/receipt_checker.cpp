@@ -25,6 +25,7 @@ core::ReceiptRequest request_for(const ClaimMachine& claim, ReceiptQuery query) 
           .receipt = claim.receipt().value()};
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): try_emplace moves it
 std::uint64_t ReceiptChecker::await(core::Duration limit, core::ReceiptDatabases::Handler handler) {
   const std::uint64_t id = ++last_id_;
   const auto time_out = [this, id] {
@@ -42,7 +43,7 @@ void ReceiptChecker::check(const ClaimMachine& claim, ReceiptQuery query, Handle
   check(request_for(claim, query), std::move(handler));
 }
 
-void ReceiptChecker::check(core::ReceiptRequest request, Handler handler) {
+void ReceiptChecker::check(const core::ReceiptRequest& request, Handler handler) {
   if (request.query == ReceiptQuery::find && !request.policy->has_table) {
     await({}, [handler = std::move(handler)](const auto& /*no answer*/) { handler({.finding = Finding::unchecked}); });
     return;

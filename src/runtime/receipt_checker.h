@@ -25,7 +25,7 @@ class ReceiptChecker : core::NonMovable {
       : loop_{loop}, log_{log}, databases_{databases} {}
 
   // Both call `handler` once, on a later turn, within core::check_timeout.
-  void check(core::ReceiptRequest request, Handler handler);
+  void check(const core::ReceiptRequest& request, Handler handler);
   void check(const ClaimMachine& claim, core::ReceiptQuery query, Handler handler);
 
   // The two halves of check(), for a query whose answer is not one key's.

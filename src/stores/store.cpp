@@ -77,7 +77,7 @@ std::unique_ptr<Store> make_store(const StoreUrl& url) {
         std::make_unique<sqlite::SqliteDriver>(file->file, sqlite::DriverOptions{.integrity_check = check}));
   }
   if (const auto* server = std::get_if<PostgresqlUrl>(&url)) {
-    return std::make_unique<blocking::WriterStore>(postgresql::make_driver(server->text));
+    return std::make_unique<blocking::WriterStore>(postgresql::make_driver(*server));
   }
   return std::make_unique<RedisStore>(std::get<RedisUrl>(url));
 }

@@ -22,7 +22,7 @@ constexpr std::uint16_t redis_port = 6379;
 constexpr std::uint16_t sentinel_port = 26379;
 
 template <class Parse>
-auto parse_option(std::string_view name, std::string_view value, Parse parse) {
+auto parse_option(std::string_view name, std::string_view value, const Parse& parse) {
   try {
     return parse(value);
   } catch (const BadValue& error) {

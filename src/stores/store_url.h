@@ -25,6 +25,7 @@ struct SqliteUrl {
 
 struct PostgresqlUrl {
   std::string text;  // libpq's. It may hold a password
+  bool creates_table = true;
 };
 
 struct RedisUrl {

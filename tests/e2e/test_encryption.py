@@ -29,6 +29,8 @@ def test_the_stores_files_have_no_reply_and_no_label(request, harness, upstream,
     assert [key["status"] for key in all_keys(gateway, "label=order-of-ann")] == [202]
     without_keys = onceguard("keys", "list", "--json", "--store", store).stdout.splitlines()
     assert [json.loads(line).get("label") for line in without_keys] == [None] * 3
+    search = onceguard("keys", "list", "--label", "order-of-ann", "--store", store)
+    assert search.returncode == 1 and "3 keys" in search.stderr and "encryption_keys" in search.stderr
 
     if kind == "redis":
         for command in ["CONFIG SET rdbcompression no", "SAVE"]:

@@ -82,6 +82,12 @@ def test_a_role_that_may_not_create_the_table_is_told_what_to_do_and_needs_only_
     assert [first_answer(gateway, "k") for _ in range(2)] == ["executed", "replayed"]
 
 
+def test_an_operator_who_names_the_wrong_database_is_told(postgresql):
+    listing = onceguard("keys", "list", "--store", postgresql.url)
+    assert listing.returncode == 1 and "has no table onceguard_records" in listing.stderr
+    assert postgresql.query("SELECT to_regclass('onceguard_records')") == [(None,)]
+
+
 def test_a_table_of_format_1_opens_and_expired_rows_are_removed(harness, postgresql):
     postgresql.script((ROOT / "tests/golden/postgresql_store_1.sql").read_text())
     postgresql.script("INSERT INTO onceguard_records SELECT 1, 0, 1, 1, NULL, n::text FROM generate_series(1, 3000) n")

@@ -20,6 +20,8 @@ bool decrypt(Cipher& cipher, const std::string& key, core::Answer& answer) {
   if (answer.snapshot && answer.snapshot->label) {
     core::Snapshot snapshot = *answer.snapshot;
     snapshot.label = cipher.decrypt(Field::label, key, std::move(snapshot.label));
+    if (!snapshot.label)
+      snapshot.label = std::make_shared<std::string>();  // so that a search can count it as unreadable
     answer.snapshot = std::make_shared<core::Snapshot>(std::move(snapshot));
   }
   if (!answer.reply) return true;

@@ -12,7 +12,7 @@ namespace onceguard::stores {
 EncryptionKey parse_encryption_key(std::string_view base64) {
   constexpr std::string_view advice = "use what `openssl rand -base64 32` prints";
   const auto bytes = core::from_base64(base64);
-  if (!bytes) throw core::BadValue{fmt::format("a key is not base64; {}", advice)};
+  if (!bytes) throw core::BadValue{fmt::format("a key is not base64; {}, and write several as a list", advice)};
   EncryptionKey key{};
   if (bytes->size() != key.size()) {
     throw core::BadValue{fmt::format("a key has {} bytes, and not 32; {}", bytes->size(), advice)};

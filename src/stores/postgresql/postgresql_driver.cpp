@@ -58,8 +58,10 @@ void ensure_table(Connection& connection) {
   }
   const Rows table = connection.run(find_table);
   if (table.size() == 0) {
-    throw Error{fmt::format(
-        "the table onceguard_records cannot be created ({}); run `onceguard schema postgresql --store`", failure)};
+    throw Error{
+        fmt::format("the table onceguard_records cannot be created ({}); run the SQL that `onceguard schema postgresql "
+                    "--store` prints",
+                    failure)};
   }
   if (table.number(0, 0) == 0)
     throw Error{"the table onceguard_records is unlogged, so a crash would empty it; SET LOGGED"};
@@ -67,7 +69,7 @@ void ensure_table(Connection& connection) {
 
 class PostgresqlDriver final : public blocking::Driver {
  public:
-  explicit PostgresqlDriver(std::string url) : url_{std::move(url)} {}
+  explicit PostgresqlDriver(const PostgresqlUrl& url) : url_{url.text}, creates_table_{url.creates_table} {}
 
   // The gateway starts without waiting for a connection.
   std::optional<std::string> start(Announce announce) override {
@@ -154,6 +156,9 @@ class PostgresqlDriver final : public blocking::Driver {
     if (Clock::now() < next_connection_) throw NothingWritten{last_failure_};
     try {
       Connection& connection = connection_.emplace(url_);
+      if (!creates_table_ && connection.run(find_table).size() == 0) {
+        throw Error{"this database has no table onceguard_records; check the URL and the role's search path"};
+      }
       ensure_table(connection);
       is_pooled_ = connection.is_pooled();  // LISTEN does not work through a pool of transactions
       if (!is_pooled_) connection.keep_plans();
@@ -172,6 +177,7 @@ class PostgresqlDriver final : public blocking::Driver {
   }
 
   std::string url_;
+  bool creates_table_;
   Announce announce_;
   std::mt19937_64 versions_{std::random_device{}() ^
                             static_cast<std::uint64_t>(core::wall_clock().time_since_epoch().count())};
@@ -185,7 +191,7 @@ class PostgresqlDriver final : public blocking::Driver {
 
 }  // namespace
 
-std::unique_ptr<blocking::Driver> make_driver(const std::string& url) {
+std::unique_ptr<blocking::Driver> make_driver(const PostgresqlUrl& url) {
   return std::make_unique<PostgresqlDriver>(url);
 }
 

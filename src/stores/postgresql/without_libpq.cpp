@@ -10,6 +10,6 @@ constexpr const char* refusal = "this build has no PostgreSQL driver; build it w
 
 std::string checked_url(std::string_view /*url*/) { throw core::BadValue{refusal}; }
 
-std::unique_ptr<blocking::Driver> make_driver(const std::string& /*url*/) { throw core::BadValue{refusal}; }
+std::unique_ptr<blocking::Driver> make_driver(const PostgresqlUrl& /*url*/) { throw core::BadValue{refusal}; }
 
 }  // namespace onceguard::stores::postgresql
