@@ -1,5 +1,5 @@
 # The gateway and the libraries that it needs, with no shell. It runs as the user 65532, and writes no file of its own.
-ARG BASE=debian:12-slim
+ARG BASE=debian:13-slim
 
 FROM ${BASE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends binutils ca-certificates
