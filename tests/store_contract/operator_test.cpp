@@ -111,7 +111,7 @@ TEST_P(Contract, OnlyAnUnknownKeyIsResolvedAndItsLateOwnerCannotUndoThat) {
 
 TEST_P(Contract, AChangeThatIsBasedOnAStaleViewChangesNothing) {
   using enum core::State;
-  client.ask_all({first, then(first, abandon), then(first, complete, bytes_of("paid"))});
+  for (const auto& step : {first, then(first, abandon), then(first, complete, bytes_of("paid"))}) ask(step);
   for (const core::State seen : {running, core::State::unknown}) {
     EXPECT_EQ(verdict(having_seen(seen, by_operator(evict, first))), lost);
     EXPECT_EQ(verdict(having_seen(seen, by_operator(resolve, first, bytes_of("guess")))), lost);
@@ -136,7 +136,8 @@ TEST_P(Contract, ALabelStaysWithItsKeyAndOutOfItsReply) {
   EXPECT_EQ(ask(look).snapshot->reply_start, "a re");
   EXPECT_EQ(*ask(second).reply, "a reply");
 
-  client.ask_all({by_operator(evict, seen_in(ask(look))), second});
+  ask(by_operator(evict, seen_in(ask(look))));
+  ask(second);
   EXPECT_EQ(ask(look).snapshot->label, nullptr);
 }
 
@@ -155,8 +156,9 @@ TEST_P(Contract, UnknownKeysAreListedWithoutALookAtTheOthers) {
   const core::Operation of_another_guard = numbered_claim("pay2", 1001);
   client.ask_all(claims);
   client.ask_all(settlements);
-  client.ask_all(
-      {lock, then(lock, abandon), numbered_claim("pay", 1002), of_another_guard, then(of_another_guard, abandon)});
+  for (const auto& step :
+       {lock, then(lock, abandon), numbered_claim("pay", 1002), of_another_guard, then(of_another_guard, abandon)})
+    ask(step);
 
   const UnknownKeys listed = list_unknown(client, "pay:");
   EXPECT_EQ(listed.found, expected);

@@ -231,7 +231,8 @@ TEST_P(Contract, EveryKeyExpires) {
       Operation own = with_short_lease(first(mode));
       own.key += std::to_string(static_cast<int>(last));
       own.ttl = 5ms;
-      ASSERT_EQ(client.ask_all({own, then(own, last, bytes_of("reply"))}).front().verdict, acquired);
+      ASSERT_EQ(verdict(own), acquired);
+      ask(then(own, last, bytes_of("reply")));
       Operation other = claim_by('b', mode, own.key);
       other.fingerprint.back() = 1;
       client.await([&] { return verdict(other) == acquired; });
