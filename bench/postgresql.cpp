@@ -2,6 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include "core/null_log.h"
 #include "stores/store.h"
 
 namespace onceguard::stores {
@@ -9,10 +10,6 @@ namespace {
 
 constexpr std::int64_t callers = 64;
 constexpr std::int64_t requests_in_a_turn = 50 * callers;
-
-struct NoLog final : core::Log {
-  void write(const LogLine& /*line*/) override {}
-};
 
 class Callers {
  public:
@@ -47,7 +44,7 @@ class Callers {
 
   std::unique_ptr<Store> store_;
   net::EventLoop loop_;
-  NoLog log_;
+  core::NullLog log_;
   std::unique_ptr<Session> session_ = store_->open_session(loop_, log_);
   core::SharedBytes reply_ = std::make_shared<std::string>(237, 'x');  // a 184-byte body, with a head
   std::int64_t keys_ = core::wall_clock().time_since_epoch().count();

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "core/null_log.h"
 #include "stores/sqlite/table.h"
 #include "stores/store.h"
 
@@ -12,10 +13,6 @@ namespace {
 
 constexpr std::int64_t callers = 64;
 constexpr std::int64_t claims_in_a_turn = 100 * callers;
-
-struct NoLog final : core::Log {
-  void write(const LogLine& /*line*/) override {}
-};
 
 core::Operation new_claim() {
   static auto keys = core::wall_clock().time_since_epoch().count();
@@ -49,7 +46,7 @@ void sqlite_one_sync_each(benchmark::State& state) {
 void sqlite_64_callers(benchmark::State& state) {
   const auto store = make_store(SqliteUrl{file_with(state.range())});
   net::EventLoop loop;
-  NoLog log;
+  core::NullLog log;
   const auto session = store->open_session(loop, log);
   std::int64_t sent = 0;
   std::int64_t answered = 0;

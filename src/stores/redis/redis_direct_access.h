@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "core/null_log.h"
 #include "stores/direct_access.h"
 #include "stores/redis/redis_session.h"
 
@@ -17,16 +18,11 @@ class RedisDirectAccess final : public DirectAccess {
   std::optional<core::Answer> apply(const core::Operation& operation) override;
 
  private:
-  // The ordinary session reports the same server's health.
-  struct NullLog final : core::Log {
-    void write(const core::LogLine& /*line*/) override {}
-  };
-
   void poll();
 
   core::Duration timeout_;
   std::mutex mutex_;
-  NullLog log_;
+  core::NullLog log_;  // the ordinary session reports the same server's health
   net::EventLoop loop_;
   RedisSession session_;
   core::Timer poll_timer_;
