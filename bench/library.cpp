@@ -65,14 +65,19 @@ void plain_hiredis(benchmark::State& state) {
   freeReplyObject(
       redisCommand(connection.get(), "SCRIPT LOAD %b", script::script_text.data(), script::script_text.size()));
   for ([[maybe_unused]] auto turn : state) {
-    const std::string key = "onceguard:bench:" + std::string(44, '0') + std::to_string(new_key());
+    core::Operation operation{.key = "bench:" + std::string(44, '0') + std::to_string(new_key()),
+                              .lease = std::chrono::seconds{10}};
     for (const auto verb : {core::Verb::claim, core::Verb::complete}) {
-      const std::string packed = script::pack_operation({.verb = verb, .lease = std::chrono::seconds{10}});
-      const script::ReplyReader::Owned reply{
-          static_cast<redisReply*>(redisCommand(connection.get(), "EVALSHA %b 1 %s %b", script::script_sha1.data(),
-                                                script::script_sha1.size(), key.c_str(), packed.data(), packed.size())),
-          freeReplyObject};
-      if (!script::unpack_answer(verb, script::Reply{reply.get()}.text()))
+      operation.verb = verb;
+      script::ScriptArguments arguments{script::ScriptArguments::Script::by_hash, 1};
+      arguments.add("onceguard:", operation);
+      std::string command;
+      script::append_command(command, arguments.words());
+      void* answer = nullptr;
+      redisAppendFormattedCommand(connection.get(), command.data(), command.size());
+      redisGetReply(connection.get(), &answer);
+      const script::ReplyReader::Owned reply{static_cast<redisReply*>(answer), freeReplyObject};
+      if (!script::unpack_answer(verb, script::Reply{reply.get()}.element(0).text()))
         state.SkipWithError("the script did not run");
     }
   }

@@ -49,6 +49,7 @@ class FakeRedis {
     stream.on_change([this, &stream] {
       const bool is_call = stream.input().find("EVAL") != std::string_view::npos;
       const bool is_handshake = stream.sent() == 0 && !stream.input().empty();
+      if (stream.input().find("HELLO") != std::string_view::npos) stream.output() += "*0\r\n";
       if (stream.input().find("INFO") != std::string_view::npos) stream.output() += "$0\r\n\r\n";
       stream.consume(stream.input().size());
       calls_ += is_call ? 1 : 0;
@@ -70,7 +71,7 @@ class FakeRedis {
 };
 
 std::string packed_answer(char verdict, char filler = '\0') {
-  return "$17\r\n" + (verdict + std::string(16, filler)) + "\r\n";
+  return "*1\r\n$17\r\n" + (verdict + std::string(16, filler)) + "\r\n";
 }
 
 TEST(RedisProtocolErrors, NonsenseInTheHandshakeIsAnErrorAndNothingIsSent) {

@@ -29,25 +29,31 @@ using core::StoreTime;
 using testing::bytes_of;
 using testing::then;
 
-// KEYS[2] and KEYS[3] are the time. Redis's own expiry would go by the real clock, so it is reported and not applied.
+// The last two of ARGV are the time. Redis's own expiry would go by the real clock, so it is reported and not applied.
 constexpr std::string_view prelude = R"lua(
-local real, announced, expiry = redis, 0, ''
+local real, announced, expiries = redis, {}, {}
 local function shadow(call)
     return function(command, ...)
         local words = {...}
-        if command == 'TIME' then return {KEYS[2], KEYS[3]} end
-        if command == 'PUBLISH' then announced = announced + 1 end
+        if command == 'TIME' then return {ARGV[#ARGV - 1], ARGV[#ARGV]} end
+        if command == 'PUBLISH' then announced[words[1]] = 1 end
         if command == 'SET' then
-            expiry = words[3] .. ' ' .. words[4]
-            return call(command, words[1], words[2])
+            expiries[words[1]] = words[3] .. ' ' .. words[4]
+            return call(command, words[1], words[2], unpack(words, 5))
         end
         return call(command, ...)
     end
 end
-local redis = {call = shadow(real.call), pcall = shadow(real.pcall), error_reply = real.error_reply}
-local answer = (function()
+local redis = {call = shadow(real.call), pcall = shadow(real.pcall)}
+local answers = (function()
 )lua";
-constexpr std::string_view postlude = "\nend)()\nreturn {answer, real.call('GET', KEYS[1]) or '', expiry, announced}";
+constexpr std::string_view postlude = R"lua(
+end)()
+for i, key in ipairs(KEYS) do
+    answers[i] = {answers[i], real.call('GET', key) or '', expiries[key] or '', announced[key] or 0}
+end
+return answers
+)lua";
 
 struct Effects {
   core::Answer answer;
@@ -58,27 +64,28 @@ struct Effects {
 
 class Script : public ::testing::Test {
  protected:
-  Effects run(const Operation& operation, StoreTime now) {
+  std::vector<Effects> run_batch(const std::vector<Operation>& operations, StoreTime now) {
+    ScriptArguments arguments{ScriptArguments::Script::by_hash, operations.size()};
+    for (const Operation& operation : operations) arguments.add("", operation);
+    std::vector<std::string> words{arguments.words().begin(), arguments.words().end()};
+    words.at(1) = sha1_;
     const auto micros = now.time_since_epoch().count();
-    std::vector<std::string> words{"EVALSHA",
-                                   sha1_,
-                                   "3",
-                                   operation.key,
-                                   std::to_string(micros / 1'000'000),
-                                   std::to_string(micros % 1'000'000),
-                                   pack_operation(operation)};
-    if (const auto payload = payload_of(operation)) words.emplace_back(*payload);
-    if (const auto& legacy = operation.legacy_fingerprint; legacy && operation.verb == claim && words.size() == 8) {
-      words.emplace_back(core::view_of(*legacy));
-    }
+    words.insert(words.end(), {std::to_string(micros / 1'000'000), std::to_string(micros % 1'000'000)});
     const auto reply = server.command(words);
     if (reply.is_error) throw std::runtime_error{reply.text};
-    const auto timed = unpack_answer(operation.verb, reply.elements.at(0).text);
-    if (!timed) throw std::runtime_error{"the script answered " + reply.elements.at(0).text};
-    EXPECT_EQ(timed->now, now);
-    return {timed->answer, core::to_hex(reply.elements.at(1).text), reply.elements.at(2).text,
-            reply.elements.at(3).integer > 0};
+
+    std::vector<Effects> effects;
+    for (const Operation& operation : operations) {
+      const auto& parts = reply.elements.at(effects.size()).elements;
+      const auto timed = unpack_answer(operation.verb, parts.at(0).text);
+      if (!timed) throw std::runtime_error{"the script answered " + parts.at(0).text};
+      EXPECT_EQ(timed->now, now);
+      effects.push_back({timed->answer, core::to_hex(parts.at(1).text), parts.at(2).text, parts.at(3).integer > 0});
+    }
+    return effects;
   }
+
+  Effects run(const Operation& operation, StoreTime now) { return run_batch({operation}, now).front(); }
 
   testing::RedisServer server;
 
@@ -193,6 +200,23 @@ TEST_F(Script, EqualsThePureFunctionOnRandomSequences) {
   }
   EXPECT_THAT(seen, ::testing::UnorderedElementsAre(acquired, in_progress, duplicate, mismatch, replayed,
                                                     reply_unavailable, unknown, ok, lost, late));
+}
+
+TEST_F(Script, GivesEachOperationOfABatchWhatItWouldGetAlone) {
+  constexpr std::size_t keys = 4;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Sequence sequence{seed};
+    std::map<std::string, std::optional<core::Record>> records;
+    for (int step = 0; step < 40; ++step) {
+      std::vector<Operation> batch;
+      for (std::size_t key = 0; key < keys; ++key) batch.emplace_back(sequence.next()).key += fmt::format("-{}", key);
+      const auto effects = run_batch(batch, sequence.now());
+      for (std::size_t i = 0; i < keys; ++i) {
+        ASSERT_EQ(describe(effects[i]), describe(run_pure(records[batch[i].key], batch[i], sequence.now())))
+            << "seed " << seed << ", step " << step << ", " << batch[i].verb;
+      }
+    }
+  }
 }
 
 constexpr StoreTime golden_began{Duration{1'800'000'000'000'001}};

@@ -77,19 +77,29 @@ void Connection::write_own(Purpose purpose, std::initializer_list<std::string_vi
 
 void Connection::write(Purpose purpose, std::span<const std::string_view> words, core::Instant deadline) {
   if (!stream_) return;
+  timeout_.set_by(deadline);
+  flush_soon();
   std::string& out = stream_->output();
   const std::size_t size_before = out.size();
-  append_command(out, words);
-  pending_.push_back({.purpose = purpose,
-                      .sent = loop_.now(),
-                      .deadline = deadline,
-                      .size = out.size() - size_before,
-                      .transferred_before = transferred_});
-  timeout_.set_by(deadline);
+  try {
+    append_command(out, words);
+    pending_.push_back({.purpose = purpose,
+                        .sent = loop_.now(),
+                        .deadline = deadline,
+                        .size = out.size() - size_before,
+                        .transferred_before = transferred_});
+  } catch (const std::bad_alloc&) {
+    out.resize(size_before);  // or its reply would be taken for the next command's
+    throw;
+  }
+}
+
+void Connection::flush_soon() {
   if (flush_posted_) return;
   loop_.post([this, alive = std::weak_ptr{alive_}] {
     if (alive.expired()) return;
     flush_posted_ = false;
+    observer_.on_flush();
     if (stream_) stream_->flush();
   });
   flush_posted_ = true;  // only now, as posting can throw

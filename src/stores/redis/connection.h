@@ -23,6 +23,8 @@ class Connection : core::NonMovable {
    public:
     virtual ~Observer() = default;
     virtual void on_ready() = 0;
+    // The last moment to send() commands that are to go out with the coming write.
+    virtual void on_flush() {}
     // Replies come in the order of their commands.
     virtual void on_reply(Reply reply) = 0;
     // A published message, on a connection that has subscribed.
@@ -45,8 +47,11 @@ class Connection : core::NonMovable {
 
   // Only when ready(). All the commands of one turn of the loop go out in one write. If no reply has come by
   // `deadline`, or within the URL's timeout, the connection is dropped, unless it is busy with large values.
+  // If it throws, nothing is sent.
   void send(std::span<const std::string_view> words, core::Instant deadline);
   void send(std::initializer_list<std::string_view> words) { send(words, loop_.now() + url_.timeout); }
+  // Asks for that write, and so for on_flush(), though nothing has been sent.
+  void flush_soon();
 
   void drop(const std::string& why);
   // For the next attempt to connect.

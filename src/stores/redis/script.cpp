@@ -8,7 +8,8 @@ namespace {
 
 using core::Verdict;
 
-constexpr std::size_t operation_size = 45;
+constexpr std::size_t operation_size = 47;  // without a legacy fingerprint or a label
+constexpr std::size_t first_key_word = 3;
 constexpr std::size_t answer_size = 17;
 constexpr std::uint64_t exact_in_lua = std::uint64_t{1} << 53U;
 
@@ -21,27 +22,53 @@ bool can_answer(core::Verb verb, Verdict verdict) {
   return verb == core::Verb::claim && verdict >= Verdict::acquired && verdict <= Verdict::late;
 }
 
-}  // namespace
-
-std::string pack_operation(const core::Operation& operation) {
-  std::string packed{static_cast<char>(operation.verb), static_cast<char>(operation.mode),
-                     static_cast<char>(operation.retry_unknown), static_cast<char>(operation.will_wait),
-                     operation.expected_state ? static_cast<char>(*operation.expected_state) : '\0'};
-  packed.reserve(operation_size);
-  packed += core::view_of(operation.owner);
-  append_duration(packed, operation.lease);
-  append_duration(packed, operation.ttl);
-  append_duration(packed, operation.deadline.value_or(core::StoreTime{}).time_since_epoch());
-  if (operation.verb == core::Verb::claim) packed += core::view_of(operation.label);
-  return packed;
-}
-
 std::optional<std::string_view> payload_of(const core::Operation& operation) {
   if (operation.verb == core::Verb::resolve && operation.reply) return *operation.reply;
   if (operation.mode != Mode::replay) return std::nullopt;
   if (operation.verb == core::Verb::claim) return core::view_of(operation.fingerprint);
   if (operation.verb == core::Verb::complete && operation.reply) return *operation.reply;
   return std::nullopt;
+}
+
+void append_operation(std::string& out, const core::Operation& operation, bool has_payload) {
+  const bool is_claim = operation.verb == core::Verb::claim;
+  const std::string_view legacy =
+      is_claim && operation.legacy_fingerprint ? core::view_of(*operation.legacy_fingerprint) : "";
+  out += core::view_of(std::array{static_cast<char>(operation.verb), static_cast<char>(operation.mode),
+                                  static_cast<char>(operation.retry_unknown), static_cast<char>(operation.will_wait),
+                                  operation.expected_state ? static_cast<char>(*operation.expected_state) : '\0',
+                                  static_cast<char>(has_payload)});
+  out += core::view_of(operation.owner);
+  append_duration(out, operation.lease);
+  append_duration(out, operation.ttl);
+  append_duration(out, operation.deadline.value_or(core::StoreTime{}).time_since_epoch());
+  core::append_big_endian<1>(out, legacy.size());
+  out += legacy;
+  if (is_claim) out += core::view_of(operation.label);
+}
+
+}  // namespace
+
+ScriptArguments::ScriptArguments(Script script, std::size_t operations)
+    : texts_(operations + 1), words_(first_key_word + (3 * operations)) {
+  words_[0] = script == Script::in_full ? "EVAL" : "EVALSHA";
+  words_[1] = script == Script::in_full ? script_text : script_sha1;
+  words_[2] = texts_.back() = std::to_string(operations);
+}
+
+void ScriptArguments::add(std::string_view key_prefix, const core::Operation& operation) {
+  const std::size_t key_size = key_prefix.size() + operation.key.size();
+  const auto payload = payload_of(operation);
+  std::string& text = texts_[added_];
+  text.reserve(key_size + operation_size);
+  text.append(key_prefix).append(operation.key);
+  append_operation(text, operation, payload.has_value());
+
+  const std::size_t first_argument = first_key_word + (texts_.size() - 1) + (2 * added_);
+  words_[first_key_word + added_] = std::string_view{text}.substr(0, key_size);
+  words_[first_argument] = std::string_view{text}.substr(key_size);
+  words_[first_argument + 1] = payload.value_or("");
+  ++added_;
 }
 
 std::optional<TimedAnswer> unpack_answer(core::Verb verb, std::string_view packed) {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/non_movable.h"
 #include "core/operation.h"
 
 // How operations go into scripts/transition.lua, and how its answers come out.
@@ -12,10 +15,22 @@ namespace onceguard::stores::redis {
 extern const std::string_view script_text;
 extern const std::string_view script_sha1;
 
-std::string pack_operation(const core::Operation& operation);
+// Operations on different keys, as the words of one call of the script. It refers to the operations' payloads.
+class ScriptArguments : core::NonMovable {
+ public:
+  enum class Script : std::uint8_t { by_hash, in_full };
 
-// The script's second argument, where the operation has one.
-std::optional<std::string_view> payload_of(const core::Operation& operation);
+  ScriptArguments(Script script, std::size_t operations);
+
+  void add(std::string_view key_prefix, const core::Operation& operation);
+  // Once all the operations are added.
+  [[nodiscard]] std::span<const std::string_view> words() const { return words_; }
+
+ private:
+  std::size_t added_ = 0;
+  std::vector<std::string> texts_;  // has its full size from the start, as `words_` points into its strings
+  std::vector<std::string_view> words_;
+};
 
 struct TimedAnswer {
   core::Answer answer;

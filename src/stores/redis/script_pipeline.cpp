@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <exception>
 #include <utility>
-
-#include "stores/redis/script.h"
 
 namespace onceguard::stores::redis {
 namespace {
@@ -15,10 +14,8 @@ constexpr std::size_t most_calls = 65'536;
 constexpr std::size_t most_unsent_bytes = 256 * core::mib;
 constexpr std::size_t most_claims_sent = 128;
 constexpr std::size_t most_expected_reply_bytes = 4 * core::mib;
-
-bool may_fetch_reply(const ScriptCall& call) {
-  return call.operation.verb == core::Verb::claim && call.operation.mode == Mode::replay;
-}
+constexpr std::size_t largest_batched_reply = 64 * core::kib;
+constexpr int probe_keys = 16;
 
 // Errors that Redis gives before the script has written anything. Any other may come from a proxy that lost the reply.
 bool nothing_was_written(std::string_view error_code) {
@@ -40,7 +37,8 @@ std::string_view code_of(Reply error) {
 }  // namespace
 
 std::optional<core::Answer> ScriptPipeline::refusal() const {
-  if (unsent_.size() + sent_.size() + queued_claims_.size() >= most_calls || connection_.unsent() > most_unsent_bytes) {
+  if (unsent_.size() + queued_claims_.size() + std::max(calls_sent_, sent_.size()) >= most_calls ||
+      connection_.unsent() > most_unsent_bytes) {
     return core::Answer{.error = "too many operations are waiting for Redis", .overloaded = connection_.ready()};
   }
   if (connection_.ready() || connection_.connecting()) return std::nullopt;
@@ -50,10 +48,10 @@ std::optional<core::Answer> ScriptPipeline::refusal() const {
 void ScriptPipeline::send(ScriptCall call) {
   if (!connection_.ready()) {
     unsent_.push_back(std::move(call));
-  } else if (may_fetch_reply(call) && (!queued_claims_.empty() || !has_room_for_claim())) {
+  } else if (call.may_fetch_reply() && (!queued_claims_.empty() || !has_room_for_claim())) {
     queued_claims_.push_back(std::move(call));
   } else {
-    write(std::move(call), Script::by_hash);
+    add_to_batch(std::move(call));
   }
 }
 
@@ -67,7 +65,7 @@ void ScriptPipeline::write_queued_claims() {
     queued_claims_.pop_front();
     const core::Instant now = loop_.now();
     if (now - std::exchange(call.began, now) < url_.timeout) {
-      write(std::move(call), Script::by_hash);
+      add_to_batch(std::move(call));
     } else {
       call.fail_as_overloaded("too many claims are waiting for their turn at Redis");
     }
@@ -75,34 +73,93 @@ void ScriptPipeline::write_queued_claims() {
 }
 
 void ScriptPipeline::command(std::span<const std::string_view> words, ReplyHandler handler) {
-  connection_.send(words, loop_.now() + url_.timeout);
-  sent_.emplace_back(std::move(handler));
+  write_batch();  // to keep the order
+  send_words(words, loop_.now() + url_.timeout) = std::move(handler);
 }
 
-void ScriptPipeline::write(ScriptCall call, Script script) {
-  // ASKING applies only to the next command, so that command must not fail with NOSCRIPT.
-  if (call.asking) command({"ASKING"}, [](Reply) {});
-  const bool in_full = script == Script::in_full || call.asking;
-
-  const core::Instant deadline = call.began + url_.timeout;
-  call.operation.deadline = connection_.clock().at(deadline);
-  const std::string key = url_.prefix + call.operation.key;
-  const std::string packed = pack_operation(call.operation);
-  const auto payload = payload_of(call.operation);
-  std::array<std::string_view, 7> words{in_full ? "EVAL" : "EVALSHA", in_full ? script_text : script_sha1, "1", key,
-                                        packed};
-  std::size_t count = 5;
-  if (payload) words.at(count++) = *payload;
-  if (may_fetch_reply(call)) {
-    ++claims_sent_;
-    if (const auto& legacy = call.operation.legacy_fingerprint) words.at(count++) = core::view_of(*legacy);
+// Returns the place for what awaits the reply. Every command must have one, or later replies would go to other calls.
+ScriptPipeline::Sent& ScriptPipeline::send_words(std::span<const std::string_view> words, core::Instant deadline) {
+  sent_.emplace_back();
+  try {
+    connection_.send(words, deadline);
+  } catch (const std::bad_alloc&) {
+    sent_.pop_back();
+    throw;
   }
-  connection_.send(std::span{words}.first(count), deadline);
-  call.transferred_before = connection_.transferred();
-  sent_.emplace_back(std::move(call));
+  return sent_.back();
+}
+
+void ScriptPipeline::add_to_batch(ScriptCall call) {
+  const bool fetches = call.may_fetch_reply();
+  const bool goes_alone = !may_batch_ || (fetches && recent_reply_size_ > largest_batched_reply);
+  if (goes_alone || !batch_.has_room_for(call)) write_batch();
+  if (goes_alone) {
+    ScriptCalls alone;
+    alone.push_back(std::move(call));
+    write(alone, Script::by_hash);
+  } else {
+    connection_.flush_soon();
+    batch_.add(std::move(call));
+  }
+  if (fetches) ++claims_sent_;
+}
+
+// If it throws, the calls stay in the batch.
+void ScriptPipeline::write_batch() {
+  if (batch_.empty()) return;
+  write(batch_.calls(), Script::by_hash);
+  batch_ = {};
+}
+
+void ScriptPipeline::on_flush() {
+  if (!batch_.empty()) write_or_fail(batch_.take(), Script::by_hash);
+}
+
+// Takes the calls, unless it throws.
+void ScriptPipeline::write(ScriptCalls& calls, Script script) {
+  // ASKING applies only to the next command, so that command must not fail with NOSCRIPT.
+  if (calls.front().asking) {
+    send_words(std::array{std::string_view{"ASKING"}}, loop_.now() + url_.timeout) = ReplyHandler{[](Reply) {}};
+    script = Script::in_full;
+  }
+  core::Instant deadline = core::Instant::max();
+  ScriptArguments arguments{script, calls.size()};
+  for (ScriptCall& call : calls) {
+    deadline = std::min(deadline, call.began + url_.timeout);
+    call.operation.deadline = connection_.clock().at(call.began + url_.timeout);
+    call.transferred_before = connection_.transferred();
+    arguments.add(url_.prefix, call.operation);
+  }
+  Sent& sent = send_words(arguments.words(), deadline);
+  calls_sent_ += calls.size();
+  sent = std::move(calls);
+}
+
+// For calls whose senders have returned, and so would not see an exception.
+void ScriptPipeline::write_or_fail(ScriptCalls calls, Script script) {
+  try {
+    write(calls, script);
+  } catch (const std::bad_alloc&) {
+    claims_sent_ -= static_cast<std::size_t>(std::ranges::count_if(calls, &ScriptCall::may_fetch_reply));
+    for (const ScriptCall& call : calls) call.fail_as_overloaded("out of memory");
+  }
+}
+
+// A sharding proxy may send all of a script's keys to the first key's server. Envoy gives itself away by having no
+// client id. Others refuse keys of different shards, each in its own words, so a script that does nothing tries that.
+void ScriptPipeline::find_out_about_batches() {
+  may_batch_ = false;
+  command({"HELLO", "2"}, [this](Reply server) {
+    if (server.field("mode").text() != "standalone" || server.field("id").integer() <= 0) return;
+    std::vector<std::string> words{"EVAL", "return #KEYS", std::to_string(probe_keys)};
+    for (int i = 0; i < probe_keys; ++i) words.push_back(fmt::format("{}.probe{}", url_.prefix, i));
+    command(std::vector<std::string_view>(words.begin(), words.end()),
+            [this](Reply count) { may_batch_ = count.integer() == probe_keys; });
+  });
 }
 
 void ScriptPipeline::on_ready() {
+  find_out_about_batches();
   owner_.on_ready(*this);
   why_down_.clear();
   for (ScriptCall& call : std::exchange(unsent_, {})) send(std::move(call));
@@ -115,31 +172,59 @@ void ScriptPipeline::on_reply(Reply reply) {
     (*handler)(reply);
     return;
   }
-  ScriptCall& call = std::get<ScriptCall>(pending);
-  if (may_fetch_reply(call)) {
-    --claims_sent_;
-    recent_reply_size_ = std::max(reply.text().size(), recent_reply_size_ - recent_reply_size_ / 8);
-  }
-  on_call_reply(std::move(call), reply);
-  write_queued_claims();
+  ScriptCalls& calls = std::get<ScriptCalls>(pending);
+  calls_sent_ -= calls.size();
+  if (!reply.is_error() || !send_again(calls, reply)) on_script_reply(std::move(calls), reply);
 }
 
-void ScriptPipeline::on_call_reply(ScriptCall call, Reply reply) {
+// For the errors that Redis gives before it runs the script.
+bool ScriptPipeline::send_again(ScriptCalls& calls, Reply error) {
+  const std::string_view code = error.error_code();
+  if (code == "NOSCRIPT") {
+    write_or_fail(std::move(calls), Script::in_full);
+    return true;
+  }
+  // It may be about only one of the keys.
+  if (calls.size() == 1 || code != "NOPERM") return false;
+  for (ScriptCall& call : calls) write_or_fail({std::move(call)}, Script::by_hash);
+  return true;
+}
+
+void ScriptPipeline::on_script_reply(ScriptCalls calls, Reply reply) {
+  const core::Instant now = loop_.now();
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    if (!calls[i].may_fetch_reply()) continue;
+    --claims_sent_;
+    recent_reply_size_ = std::max(reply.element(i).text().size(), recent_reply_size_ - recent_reply_size_ / 8);
+  }
+  std::exception_ptr failure;  // one handler that throws must not leave the others without their answers
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    try {
+      on_call_reply(calls[i], reply.is_error() ? reply : reply.element(i), now);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  await_replicas();
+  write_queued_claims();
+  if (failure) std::rethrow_exception(failure);
+}
+
+void ScriptPipeline::on_call_reply(ScriptCall& call, Reply reply, core::Instant now) {
   if (reply.is_error()) {
-    on_error(std::move(call), reply);
+    on_error(call, reply);
     return;
   }
   auto timed = unpack_answer(call.operation.verb, reply.text());
   if (!timed) {
-    connection_.drop("the server's reply is not the script's");
+    if (connection_.ready()) connection_.drop("the server's reply is not the script's");
     fail_in_doubt(call, why_down_);
     return;
   }
-  connection_.clock().observe(call.began, timed->now, loop_.now());
+  connection_.clock().observe(call.began, timed->now, now);
   owner_.on_answer(call.operation, timed->answer.verdict);
   if (url_.replicas > 0 && timed->answer.verdict == core::Verdict::acquired) {
     unconfirmed_.push_back({std::move(call), std::move(timed->answer)});
-    await_replicas();
   } else if (timed->answer.verdict == core::Verdict::late && connection_.was_busy_since(call.transferred_before)) {
     call.fail_as_overloaded("the claim waited too long behind large replies");
   } else {
@@ -147,15 +232,11 @@ void ScriptPipeline::on_call_reply(ScriptCall call, Reply reply) {
   }
 }
 
-void ScriptPipeline::on_error(ScriptCall call, Reply error) {
+void ScriptPipeline::on_error(ScriptCall& call, Reply error) {
   const std::string_view code = code_of(error);
-  if (code == "NOSCRIPT") {
-    write(std::move(call), Script::in_full);
-    return;
-  }
   if ((code == "MOVED" || code == "ASK") && owner_.redirect(call, error, connection_.address())) return;
   // After a failover, its host name may now resolve to the new master.
-  if (code == "READONLY") connection_.drop("the server is a replica");
+  if (code == "READONLY" && connection_.ready()) connection_.drop("the server is a replica");
   if (code == "CLUSTERDOWN") owner_.on_down(*this, false);
   // An error can quote the command's arguments, among them a stored reply.
   std::string why = fmt::format("Redis answered: {}", error.text().substr(0, error.text().find("with args")));
@@ -172,7 +253,8 @@ void ScriptPipeline::on_error(ScriptCall call, Reply error) {
 
 // WAIT covers all earlier writes of this connection, so one WAIT confirms all the claims since the previous one.
 void ScriptPipeline::await_replicas() {
-  if (unconfirmed_.empty() || !connection_.ready() || std::exchange(awaiting_replicas_, true)) return;
+  if (!connection_.ready()) fail_unconfirmed();
+  if (unconfirmed_.empty() || std::exchange(awaiting_replicas_, true)) return;
   // Half of the timeout, so that the claims behind it are still answered in time.
   const auto limit = std::chrono::ceil<std::chrono::milliseconds>(url_.timeout / 2);
   command({"WAIT", std::to_string(url_.replicas), std::to_string(limit.count())},
@@ -191,17 +273,23 @@ void ScriptPipeline::await_replicas() {
           });
 }
 
+void ScriptPipeline::fail_unconfirmed() {
+  for (const UnconfirmedClaim& claim : std::exchange(unconfirmed_, {})) claim.call.fail(why_down_, loop_.now());
+}
+
 void ScriptPipeline::on_down(const std::string& why) {
   owner_.on_down(*this, std::exchange(why_down_, why) != why);
-  claims_sent_ = 0;
+  claims_sent_ = calls_sent_ = 0;
+  const ScriptCalls unwritten = batch_.take();
   for (const auto& pending : std::exchange(sent_, {})) {
-    if (const auto* const call = std::get_if<ScriptCall>(&pending)) {
-      fail_in_doubt(*call, why);
+    if (const auto* const calls = std::get_if<ScriptCalls>(&pending)) {
+      for (const ScriptCall& call : *calls) fail_in_doubt(call, why);
     } else {
       std::get<ReplyHandler>(pending)(Reply{nullptr});
     }
   }
-  for (const UnconfirmedClaim& claim : std::exchange(unconfirmed_, {})) claim.call.fail(why, loop_.now());
+  fail_unconfirmed();
+  for (const ScriptCall& call : unwritten) call.fail(why);
   for (const ScriptCall& call : std::exchange(unsent_, {})) call.fail(why);
   for (const ScriptCall& call : std::exchange(queued_claims_, {})) call.fail(why);
 }

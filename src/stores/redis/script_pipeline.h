@@ -6,27 +6,13 @@
 #include <variant>
 #include <vector>
 
-#include "core/store_session.h"
 #include "stores/redis/connection.h"
+#include "stores/redis/script.h"
+#include "stores/redis/script_batch.h"
 
 namespace onceguard::stores::redis {
 
-// One operation, from send() until it is answered.
-struct ScriptCall {
-  core::Operation operation;
-  core::StoreSession::AnswerHandler handler;
-  core::Instant began;
-  int redirects = 0;
-  bool asking = false;                   // a cluster node has sent it on, for a slot that is moving
-  std::uint64_t transferred_before = 0;  // by its connection, when it was written
-
-  void fail_as_overloaded(std::string why) const { handler({.error = std::move(why), .overloaded = true}); }
-  void fail(std::string why, std::optional<core::Instant> in_doubt_until = std::nullopt) const {
-    handler({.error = std::move(why), .in_doubt_until = in_doubt_until});
-  }
-};
-
-// Runs calls of the transition script on one connection.
+// Runs calls of the transition script on one connection. Those of one turn of the loop share a run of the script.
 class ScriptPipeline final : Connection::Observer {
  public:
   class Owner {
@@ -47,7 +33,9 @@ class ScriptPipeline final : Connection::Observer {
       : url_{url}, loop_{loop}, owner_{owner}, connection_{url, address, Connection::Peer::server, loop, *this} {}
 
   [[nodiscard]] bool ready() const { return connection_.ready(); }
-  [[nodiscard]] bool idle() const { return unsent_.empty() && sent_.empty() && queued_claims_.empty(); }
+  [[nodiscard]] bool idle() const {
+    return unsent_.empty() && queued_claims_.empty() && batch_.empty() && sent_.empty();
+  }
   [[nodiscard]] const std::string& why_down() const { return why_down_; }
   // The error for a new call, if it can take none just now.
   [[nodiscard]] std::optional<core::Answer> refusal() const;
@@ -61,32 +49,45 @@ class ScriptPipeline final : Connection::Observer {
   }
 
  private:
-  enum class Script : std::uint8_t { by_hash, in_full };
+  using Script = ScriptArguments::Script;
+  using Sent = std::variant<ScriptCalls, ReplyHandler>;
   struct UnconfirmedClaim {
     ScriptCall call;
     core::Answer answer;
   };
 
   void on_ready() override;
+  void on_flush() override;
   void on_reply(Reply reply) override;
   void on_down(const std::string& why) override;
 
-  void write(ScriptCall call, Script script);
-  void on_call_reply(ScriptCall call, Reply reply);
+  void find_out_about_batches();
+  void add_to_batch(ScriptCall call);
+  void write_batch();
+  void write(ScriptCalls& calls, Script script);
+  void write_or_fail(ScriptCalls calls, Script script);
+  Sent& send_words(std::span<const std::string_view> words, core::Instant deadline);
+  bool send_again(ScriptCalls& calls, Reply error);
+  void on_script_reply(ScriptCalls calls, Reply reply);
+  void on_call_reply(ScriptCall& call, Reply reply, core::Instant now);
   [[nodiscard]] bool has_room_for_claim() const;
   void write_queued_claims();
-  void on_error(ScriptCall call, Reply error);
+  void on_error(ScriptCall& call, Reply error);
   void await_replicas();
+  void fail_unconfirmed();
   void fail_in_doubt(const ScriptCall& call, std::string why) const;
 
   const RedisUrl& url_;
   net::EventLoop& loop_;
   Owner& owner_;
   std::deque<ScriptCall> unsent_;  // waiting for the connection that is being made
-  std::deque<std::variant<ScriptCall, ReplyHandler>> sent_;
+  bool may_batch_ = false;
+  ScriptBatch batch_;
+  std::deque<Sent> sent_;
+  std::size_t calls_sent_ = 0;
   // Any replay claim may bring back a large reply, so only a few are sent at once.
   std::deque<ScriptCall> queued_claims_;
-  std::size_t claims_sent_ = 0;
+  std::size_t claims_sent_ = 0;  // those in `batch_` too
   std::size_t recent_reply_size_ = 0;
   std::vector<UnconfirmedClaim> unconfirmed_;  // claims that the next WAIT will cover
   bool awaiting_replicas_ = false;

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/store_session.h"
+
+namespace onceguard::stores::redis {
+
+// One operation, from send() until it is answered.
+struct ScriptCall {
+  core::Operation operation;
+  core::StoreSession::AnswerHandler handler;
+  core::Instant began;
+  int redirects = 0;
+  bool asking = false;                   // a cluster node has sent it on, for a slot that is moving
+  std::uint64_t transferred_before = 0;  // by its connection, when it was written
+
+  [[nodiscard]] bool may_fetch_reply() const {
+    return operation.verb == core::Verb::claim && operation.mode == Mode::replay;
+  }
+  void fail_as_overloaded(std::string why) const { handler({.error = std::move(why), .overloaded = true}); }
+  void fail(std::string why, std::optional<core::Instant> in_doubt_until = std::nullopt) const {
+    handler({.error = std::move(why), .in_doubt_until = in_doubt_until});
+  }
+};
+
+using ScriptCalls = std::vector<ScriptCall>;
+
+// Collects the calls that one run of the script can take.
+class ScriptBatch {
+ public:
+  // A key can be in a batch only once: the script reads all records first, and has one time for all fences.
+  [[nodiscard]] bool has_room_for(const ScriptCall& call) const;
+  void add(ScriptCall call);
+  // With the claims first, as the script needs them.
+  ScriptCalls& calls() { return calls_; }
+  // Leaves it empty, and does not throw.
+  ScriptCalls take() { return std::exchange(*this, {}).calls_; }
+
+  [[nodiscard]] bool empty() const { return calls_.empty(); }
+
+ private:
+  ScriptCalls calls_;
+  std::size_t claims_ = 0;
+  std::size_t reply_reads_ = 0;
+  std::size_t reply_bytes_ = 0;
+};
+
+}  // namespace onceguard::stores::redis
