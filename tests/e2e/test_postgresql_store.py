@@ -1,13 +1,15 @@
 """PostgreSQL as the store."""
 
 import os
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from databases import Postgresql
+from certificates import certificate
+from databases import Postgresql, servers_folder
 from harness import guard
 from processes import BUILD, ROOT, onceguard
 from waiting import eventually, unused_port
@@ -164,3 +166,30 @@ def test_a_claim_waits_for_the_standby_whatever_the_defaults_and_is_free_once_th
     standby.start()
     eventually(lambda: gateway.call(key="k").outcome == "executed")
     assert len(upstream.runs) == 2
+
+
+def test_tls_verifies_the_server(harness):
+    folder = servers_folder(harness)
+    own, other = certificate(folder, "server"), certificate(folder, "other")
+    shutil.chown(key := own.with_suffix(".key"), folder.owner())
+    database = Postgresql(harness, "fsync=off", "ssl=on", f"ssl_cert_file={own}", f"ssl_key_file={key}")
+    trusting, doubting = (
+        harness.gateway(guard("replay"), store=f"{database.url}?sslmode=verify-full&sslrootcert={authority}")
+        for authority in [own, other]
+    )
+    assert [first_answer(trusting, "k") for _ in range(2)] == ["executed", "replayed"]
+    assert doubting.call(key="k").outcome == "store_unavailable"
+    assert "certificate verify failed" in doubting.await_event("store_down")["detail"]
+
+
+def test_a_pooler_whose_server_has_become_a_replica_gets_no_answer_from_it(harness, upstream, postgresql):
+    gateway = harness.gateway(guard("replay"), store=postgresql.behind_pgbouncer(harness))
+    assert first_answer(gateway, "k") == "executed"
+    gateway.pause()  # so that it sees no error, and keeps its connection to the pooler
+    postgresql.kill()
+    (postgresql.folder / "data/standby.signal").touch()
+    postgresql.start()
+    gateway.resume()
+    assert [gateway.call(key=key).outcome for key in ["k", "new"]] == ["store_unavailable"] * 2
+    postgresql.promote()
+    assert [first_answer(gateway, key) for key in ["k", "new"]] == ["replayed", "executed"]

@@ -26,12 +26,13 @@ FROM (SELECT) AS always LEFT JOIN (
 
 // $1 to $7: the columns, in the order of the ids, so that no two writers deadlock. $8: the deadline. $9: the ids to
 // announce. It returns the ids that it wrote. Whatever the defaults, its commit waits for the disk and a synchronous
-// standby, and warns if that wait is cancelled.
+// standby, and warns if that wait is cancelled. In FROM, unnest() would first copy each array, which is slower.
 constexpr const char* write_rows = R"sql(
 WITH written AS (
   INSERT INTO onceguard_records AS stored (id, version, previous_version, fence, expires, unknown_from, record)
-  SELECT * FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bytea[])
-  WHERE extract(epoch FROM clock_timestamp()) * 1000000 < $8::bigint
+  SELECT * FROM (SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]),
+                        unnest($5::bigint[]), unnest($6::bigint[]), unnest($7::bytea[])) AS given
+  WHERE clock_timestamp() < (SELECT to_timestamp($8::bigint / 1000000.0::float8))
     AND (SELECT set_config('client_min_messages', 'warning', true) ||
                 CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
                 THEN set_config('synchronous_commit', 'on', true) ELSE '' END) IS NOT NULL

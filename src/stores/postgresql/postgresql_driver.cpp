@@ -48,23 +48,33 @@ LEFT JOIN onceguard_records AS stored ON stored.id = wanted.id AND get_byte(subs
 ORDER BY place)sql";
 
 // Processes that start together all try to create it, and all but one fail.
-void ensure_table(Connection& connection) {
+Rows create_table(Connection& connection) {
   std::string failure;
   try {
-    if (connection.run(find_table).size() == 0) connection.run_script(std::string{store_schema_text});
+    connection.run_script(std::string{store_schema_text});
   } catch (const Error& error) {
     if (error.sqlstate.empty()) throw;
     failure = error.what();
   }
-  const Rows table = connection.run(find_table);
+  Rows table = connection.run(find_table);
   if (table.size() == 0) {
     throw Error{
         fmt::format("the table onceguard_records cannot be created ({}); run the SQL that `onceguard schema postgresql "
                     "--store` prints",
                     failure)};
   }
-  if (table.number(0, 0) == 0)
+  return table;
+}
+
+void require_table(Connection& connection, bool may_create) {
+  Rows table = connection.run(find_table);
+  if (table.size() == 0 && !may_create) {
+    throw Error{"this database has no table onceguard_records; check the URL and the role's search path"};
+  }
+  if (table.size() == 0) table = create_table(connection);
+  if (table.number(0, 0) == 0) {
     throw Error{"the table onceguard_records is unlogged, so a crash would empty it; SET LOGGED"};
+  }
 }
 
 class PostgresqlDriver final : public blocking::Driver {
@@ -156,10 +166,7 @@ class PostgresqlDriver final : public blocking::Driver {
     if (Clock::now() < next_connection_) throw NothingWritten{last_failure_};
     try {
       Connection& connection = connection_.emplace(url_);
-      if (!creates_table_ && connection.run(find_table).size() == 0) {
-        throw Error{"this database has no table onceguard_records; check the URL and the role's search path"};
-      }
-      ensure_table(connection);
+      require_table(connection, creates_table_);
       is_pooled_ = connection.is_pooled();  // LISTEN does not work through a pool of transactions
       if (!is_pooled_) connection.keep_plans();
       if (listener_) listener_->reconnect();
