@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import itertools
 import sys
 import tempfile
 import time
@@ -22,7 +23,6 @@ REPLAY = guard("replay", lease="2s", wait="100ms")
 LOCK = guard("lock", match="/lock", key="header.Idempotency-Key", lease=f"{LOCK_LEASE_SECONDS}s", wait="20ms")
 PROBE = guard("lock", name="probe", match="/probe", key="header.Idempotency-Key")
 LONGEST_RECOVERY_SECONDS = 2
-SIZES = dict.fromkeys(DEPLOYMENTS, (250_000, 25)) | {"receipts": (1_000_000, 200)}  # requests and faults
 
 
 class Chaos(FaultInjector):
@@ -54,7 +54,9 @@ class Chaos(FaultInjector):
     async def run(self, scenario, lock, traffic):
         server = await asyncio.get_running_loop().create_server(self.service.accept, "127.0.0.1", 0, backlog=1024)
         settings = {"upstream": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "log": "error"}
-        self.gateways = [self.harness.gateway(REPLAY, lock, PROBE, store=self.store.url, **settings) for _ in range(2)]
+        self.gateways = [
+            self.harness.gateway_with_admin(REPLAY, lock, PROBE, store=self.store.url, **settings) for _ in range(2)
+        ]
         ports = [gateway.port for gateway in self.gateways]
         self.traffic = traffic(ports, self.ledger, Random(self.random.random()))
         async with server, asyncio.TaskGroup() as tasks:
@@ -75,6 +77,7 @@ def run_scenario(folder, form, scenario, seed=1, lock=LOCK, traffic=Traffic):
     with DirectLab(folder) as harness:
         chaos = Chaos(harness, form, seed)
         asyncio.run(chaos.run(scenario, lock, traffic))
+        chaos.unknown_keys = len(chaos.unsettled_keys())
     return chaos
 
 
@@ -87,43 +90,47 @@ def report(chaos):
     print(f"  {chaos.traffic.outcomes.total():,} requests: {dict(chaos.traffic.outcomes.most_common())}")
     print(f"  {len(chaos.history.faults)} faults; the slowest recovery took {chaos.slowest_recovery:.2f} s")
     print(f"  {len(ledger.replies):,} payments and {ledger.lock_turns:,} lock turns ran")
+    print(f"  {chaos.unknown_keys:,} keys were left unknown")
     print(f"  {ledger.long_turns:,} long turns outlasted their lease and met no fault")
     print(f"  {ledger.overlaps.total():,} overlaps: {dict(ledger.overlaps.most_common())}")
     print(f"  {len(ledger.violations)} violations", *ledger.violations[:20], sep="\n    ", flush=True)
 
 
-def run_and_report(folder, form, requests, faults, seed):
+def run_without_receipts(*arguments):
     """Returns whether the promises held."""
-    if form == "receipts":
-        chaos = receipt_chaos.run(folder, requests, faults, seed)
-        receipt_chaos.report(chaos)
-        return not chaos.ledger.violations
-    chaos = run(folder, form, requests, faults, seed)
+    chaos = run(*arguments)
     report(chaos)
     return not chaos.ledger.violations and chaos.slowest_recovery <= LONGEST_RECOVERY_SECONDS
 
 
+def run_with_receipts(*arguments):
+    chaos = receipt_chaos.run(*arguments)
+    receipt_chaos.report(chaos)
+    return not chaos.ledger.violations
+
+
+RUNS = {"without": run_without_receipts, "with": run_with_receipts}
+
+
+def positive(text):
+    if (number := int(text)) < 1:
+        raise ValueError(text)
+    return number
+
+
 def main():
     parser = argparse.ArgumentParser("./run chaos", description=__doc__)
-    parser.add_argument(
-        "--stores",
-        nargs="+",
-        choices=SIZES,
-        default=list(SIZES),
-        help="one after the other; receipts is Redis with a service on PostgreSQL (default: all)",
-    )
-    parser.add_argument("--requests", type=int, help="for each store, at least (default: 250000; receipts: 1000000)")
-    parser.add_argument("--faults", type=int, help="for each store (default: 25; receipts: 200, and at least 1)")
+    parser.add_argument("--stores", nargs="+", choices=DEPLOYMENTS, default=list(DEPLOYMENTS), help="(default: all)")
+    parser.add_argument("--receipts", nargs="+", choices=RUNS, default=list(RUNS), help="(default: both)")
+    parser.add_argument("--requests", type=positive, default=250_000, help="for each run, at least (default: 250000)")
+    parser.add_argument("--faults", type=positive, default=25, help="for each run (default: 25)")
     parser.add_argument("--seed", type=int, default=1, help="for the choices; the timing still varies (default: 1)")
     arguments = parser.parse_args()
     kept = True
-    for form in arguments.stores:
-        print(form, flush=True)
-        requests, faults = SIZES[form]
-        requests = requests if arguments.requests is None else arguments.requests
-        faults = faults if arguments.faults is None else arguments.faults
+    for form, receipts in itertools.product(arguments.stores, arguments.receipts):
+        print(f"{form}, {receipts} receipts", flush=True)
         with tempfile.TemporaryDirectory() as folder:
-            kept &= run_and_report(Path(folder), form, requests, faults, arguments.seed)
+            kept &= RUNS[receipts](Path(folder), form, arguments.requests, arguments.faults, arguments.seed)
     return kept
 
 

@@ -35,8 +35,19 @@ class OnSqlite:
     def is_usable(self):
         return True
 
+    def connect(self):
+        return closing(sqlite3.connect(self.file, timeout=60, isolation_level=None))
+
+    def wipe(self):
+        with self.connect() as database:
+            database.execute("DELETE FROM records")
+
+    def count_keys(self):
+        with self.connect() as database:
+            return database.execute("SELECT count(*) FROM records").fetchone()[0]
+
     def hold_the_file(self):
-        with closing(sqlite3.connect(self.file, timeout=60, isolation_level=None)) as database:
+        with self.connect() as database:
             database.execute("BEGIN IMMEDIATE")
             time.sleep(self.random.uniform(0.5, 3))
 
@@ -64,6 +75,12 @@ class OnPostgresql:
 
     def is_usable(self):
         return self.primary.has_synchronous_standby()
+
+    def wipe(self):
+        self.primary.query("TRUNCATE onceguard_records")
+
+    def count_keys(self):
+        return self.primary.count("onceguard_records")
 
     def cut_connections(self):
         self.primary.query(
@@ -107,6 +124,13 @@ class OnRedis:
 
     def is_usable(self):
         return self.servers[0].ask("PING") == "PONG"
+
+    def wipe(self):
+        for master in self.masters():
+            assert master.ask("FLUSHALL") == "OK"
+
+    def count_keys(self):
+        return sum(int(master.ask("DBSIZE")) for master in self.masters())
 
     def cut_connections(self):
         for master in self.masters():

@@ -3,12 +3,24 @@
 import itertools
 import time
 from random import Random
+from urllib.parse import quote
 
 from deployments import DEPLOYMENTS
 from history import History
 from waiting import eventually
 
 LONGEST_RUN_SECONDS = 1800
+
+
+def list_keys(gateway, state):
+    """Through the admin API, which starts no check."""
+    keys, cursor = [], ""
+    while cursor is not None:
+        page = gateway.admin(f"GET /keys?guard=replay&state={state}" + (cursor and f"&cursor={quote(cursor)}")).json
+        assert "keys" in page and "unreadable" not in page, page
+        keys += [key["id"] for key in page["keys"]]
+        cursor = page["next"]
+    return keys
 
 
 class FaultInjector:
@@ -33,6 +45,10 @@ class FaultInjector:
         gateway.pause()
         time.sleep(self.random.uniform(0.2, 2.5))
         gateway.resume()
+
+    def unsettled_keys(self):
+        """A dead gateway's key is running until its lease lapses, and unknown after that."""
+        return {key for state in ["running", "unknown"] for key in list_keys(self.gateways[0], state)}
 
     def time_to_recover(self):
         eventually(self.store.is_usable, 120)

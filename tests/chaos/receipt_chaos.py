@@ -1,4 +1,4 @@
-"""A chaos run with receipts: two gateways on Redis, before a service on PostgreSQL whose table is the ledger."""
+"""A chaos run with receipts: two gateways on one store, before a service on PostgreSQL whose table is the ledger."""
 
 import asyncio
 import sys
@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from pathlib import Path
 from random import Random
-from urllib.parse import quote
 
 from databases import Postgresql
 from harness import guard
@@ -25,23 +24,12 @@ DATABASE_SETTINGS = ["fsync=off", "max_wal_size=64MB", "max_connections=200"]
 LONGEST_DOUBT_SECONDS = 60
 
 
-def list_keys(gateway, state):
-    """Through the admin API, which starts no check."""
-    keys, cursor = [], ""
-    while cursor is not None:
-        page = gateway.admin(f"GET /keys?guard=replay&state={state}" + (cursor and f"&cursor={quote(cursor)}")).json
-        assert "keys" in page and "unreadable" not in page, page
-        keys += [key["id"] for key in page["keys"]]
-        cursor = page["next"]
-    return keys
-
-
 class ReceiptChaos(FaultInjector):
     probe_route = "POST /probe"
     recovery_streak = 1  # this run does not judge the time to recover
 
-    def __init__(self, harness, seed, service_flags, has_receipts):
-        super().__init__(harness, "redis", seed)
+    def __init__(self, harness, form, seed, service_flags, has_receipts):
+        super().__init__(harness, form, seed)
         self.database = Postgresql(harness, *DATABASE_SETTINGS)
         self.database.create_receipts()
         self.database.script(CREATE_TABLE)
@@ -66,7 +54,7 @@ class ReceiptChaos(FaultInjector):
         self.database.start()
 
     def wipe_the_store(self):
-        assert self.store.servers[0].ask("FLUSHALL") == "OK"
+        self.store.wipe()
 
     def kill_all_but_store(self):
         """No check can succeed at first, and the gateways forget which keys they had to check."""
@@ -96,8 +84,7 @@ class ReceiptChaos(FaultInjector):
         self.inject(self.kill_all_but_store)
 
     def count_unknown_keys(self):
-        # A dead gateway's key is running until its lease lapses.
-        keys = {key for state in ["running", "unknown"] for key in list_keys(self.gateways[0], state)}
+        keys = self.unsettled_keys()
         self.unknown_counts.append((time.monotonic() - self.history.faults[-1].began, len(keys)))
         return keys
 
@@ -118,7 +105,7 @@ class ReceiptChaos(FaultInjector):
         eventually(lambda: not self.database.query(writers))
         self.ledger.check_rows(self.database.query(SELECT_ROWS))
         self.voids = self.database.count("onceguard_receipts WHERE void")
-        self.stored_keys = int(self.store.servers[0].ask("DBSIZE"))
+        self.stored_keys = self.store.count_keys()
 
     async def run(self, scenario):
         async with asyncio.TaskGroup() as tasks:
@@ -129,18 +116,20 @@ class ReceiptChaos(FaultInjector):
                 self.traffic.stopping = True
 
 
-def run_scenario(folder, scenario, seed=1, service_flags=(), has_receipts=True, longest_doubt=LONGEST_DOUBT_SECONDS):
+def run_scenario(
+    folder, form, scenario, seed=1, service_flags=(), has_receipts=True, longest_doubt=LONGEST_DOUBT_SECONDS
+):
     """The callers keep calling until `scenario(chaos)` returns. It must inject at least one fault."""
     with DirectLab(folder) as harness:
-        chaos = ReceiptChaos(harness, seed, service_flags, has_receipts)
+        chaos = ReceiptChaos(harness, form, seed, service_flags, has_receipts)
         asyncio.run(chaos.run(scenario))
         chaos.await_no_unknown_keys(longest_doubt)
         chaos.check_the_table()
     return chaos
 
 
-def run(folder, requests, faults, seed=1):
-    return run_scenario(folder, lambda chaos: chaos.inject_faults(requests, faults), seed)
+def run(folder, form, requests, faults, seed=1):
+    return run_scenario(folder, form, lambda chaos: chaos.inject_faults(requests, faults), seed)
 
 
 def report(chaos):

@@ -46,7 +46,7 @@ def until(condition):
 def test_the_ledger_catches_a_store_that_forgets(tmp_path):
     def forget(run):
         until(lambda ledger: len(ledger.replies) > 100)(run)
-        run.store.servers[0].ask("FLUSHALL")
+        run.store.wipe()
         until(lambda ledger: any("ran twice" in violation for violation in ledger.violations))(run)
 
     assert any("ran twice" in each for each in chaos.run_scenario(tmp_path, "redis", forget).ledger.violations)

@@ -2,6 +2,8 @@
 
 from contextlib import closing
 
+import pytest
+
 import receipt_chaos
 from waiting import eventually
 
@@ -16,7 +18,7 @@ def run_one_fault(folder, fault, **flaw):
         chaos.inject(fault, [chaos])
         chaos.await_requests(chaos.traffic.outcomes.total() + 500)
 
-    return receipt_chaos.run_scenario(folder, scenario, **flaw).ledger
+    return receipt_chaos.run_scenario(folder, "redis", scenario, **flaw).ledger
 
 
 def wipe(chaos):
@@ -32,8 +34,9 @@ def kill_the_service_before_commits(chaos):
         eventually(lambda: chaos.ledger.not_done or chaos.traffic.outcomes["unknown"])
 
 
-def test_the_promises_hold_with_receipts(tmp_path):
-    result = receipt_chaos.run(tmp_path, requests=3000, faults=9)
+@pytest.mark.parametrize("form, faults", [("redis", 9), ("sqlite", 4), ("postgresql", 4)])
+def test_the_promises_hold_with_receipts(tmp_path, form, faults):
+    result = receipt_chaos.run(tmp_path, form, requests=3000, faults=faults)
     assert result.ledger.violations == []
     assert min(result.traffic.outcomes["replayed"], len(result.ledger.confirmed), result.voids) > 20
 
