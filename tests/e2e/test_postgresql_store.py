@@ -64,6 +64,7 @@ def test_it_starts_while_the_server_is_down_and_keeps_its_password_out_of_the_lo
     url = postgresql.add_role("hunter2", "CREATE ON SCHEMA public")
     postgresql.kill()
     gateway = harness.gateway(guard("replay"), store=url)
+    gateway.await_event("store_down")  # before any request
     assert (gateway.call("GET /").status, gateway.call(key="k").outcome) == (201, "store_unavailable")
     postgresql.start()
     assert first_answer(gateway, "k") == "executed"

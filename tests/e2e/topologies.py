@@ -13,8 +13,8 @@ DOWN_AFTER_MILLISECONDS = 2000
 
 def documented_user():
     """The user that the manual tells people to make."""
-    line = re.search(r"^ACL SETUSER (.*?)\n```", (ROOT / "docs/stores.md").read_text(), re.M | re.S)[1]
-    return ["ACL", "SETUSER", *line.replace(">PASSWORD", ">p@ss").split()]
+    rules = re.findall(r"^ACL SETUSER onceguard (.*)", (ROOT / "docs/stores.md").read_text(), re.M)
+    return ["ACL", "SETUSER", "onceguard", *" ".join(rules).replace(">PASSWORD", ">p@ss").split()]
 
 
 def is_master(server):

@@ -76,6 +76,12 @@ void Writer::unwatch(const std::string& key, const void* watcher) {
   if (watchers.empty()) watches_.erase(key);
 }
 
+std::optional<std::string> Writer::failure() {
+  const std::scoped_lock lock{mutex_};
+  if (!healthy_ && failure_.empty()) return std::nullopt;
+  return failure_;
+}
+
 void Writer::run() {
   std::unique_lock lock{mutex_};
   while (!stopping_) {

@@ -31,6 +31,8 @@ class Writer : core::NonMovable {
 
   [[nodiscard]] const Driver::Description& description() const { return description_; }
   [[nodiscard]] bool healthy() const { return healthy_; }
+  // Empty while the database works, and nothing until it has first been tried.
+  [[nodiscard]] std::optional<std::string> failure();
 
  private:
   using Clock = JobQueue::Clock;

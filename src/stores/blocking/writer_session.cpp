@@ -8,6 +8,7 @@ namespace {
 // The writer answers sooner than this, unless the database hangs.
 constexpr core::Duration answer_timeout = JobQueue::timeout + busy_timeout + std::chrono::seconds{1};
 constexpr core::Duration probe_interval = std::chrono::seconds{5};
+constexpr core::Duration first_probe_interval = std::chrono::milliseconds{200};
 
 }  // namespace
 
@@ -54,7 +55,9 @@ WriterSession::WriterSession(Writer& writer, core::Loop& loop, core::Log& log)
       log_{log},
       channel_{std::make_shared<Channel>(*this)},
       timeout_{loop, std::bind_front(&WriterSession::time_out, this)},
-      probe_{loop, std::bind_front(&WriterSession::probe, this)} {}
+      probe_{loop, std::bind_front(&WriterSession::probe, this)} {
+  if (!writer_.healthy()) probe_.set_after(first_probe_interval);
+}
 
 WriterSession::~WriterSession() {
   channel_->close();
@@ -94,10 +97,11 @@ void WriterSession::log_state_change(const std::string& store_failure) {
   if (down) probe_.set_after(probe_interval);
 }
 
-// So that a loop with no requests also logs that the store is back.
+// So that a loop with no requests also logs that the store could not be opened, or is back.
 void WriterSession::probe() {
-  if (!logged_down_) return;
-  writer_.healthy() ? log_state_change({}) : probe_.set_after(probe_interval);
+  const auto failure = writer_.failure();
+  if (failure) log_state_change(*failure);
+  if (!failure || logged_down_) probe_.set_after(failure ? probe_interval : first_probe_interval);
 }
 
 void WriterSession::time_out() {

@@ -60,7 +60,7 @@ Rows create_table(Connection& connection) {
   if (table.size() == 0) {
     throw Error{
         fmt::format("the table onceguard_records cannot be created ({}); run the SQL that `onceguard schema postgresql "
-                    "--store` prints",
+                    "--store` prints, or give the role USAGE on the schema that has it",
                     failure)};
   }
   return table;

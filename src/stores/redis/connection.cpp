@@ -154,7 +154,7 @@ void Connection::on_heartbeat(Reply reply, core::Instant sent) {
   heartbeat_.set_after(heartbeat_interval);
   if (ready()) return;  // any reply is a heartbeat, even the error that a subscribed connection gets
   if (peer_ == Peer::server ? !time : reply.is_error()) {
-    drop(fmt::format("the server did not {}: {}", peer_ == Peer::server ? "answer TIME" : "answer PING", reply.text()));
+    drop(fmt::format("the server refused {}: {}", peer_ == Peer::server ? "TIME" : "PING", reply.text()));
     return;
   }
   phase_ = Phase::ready;
