@@ -14,14 +14,15 @@ using ::testing::SizeIs;
 
 class DirectAccessTest : public LibraryTest {
  protected:
-  // A session asks for INFO once it is ready, and a store has two: the loop's and the shortcut's.
-  void await_connections() {
-    ASSERT_TRUE(eventually([&] { return clients_that_last_sent("info").size() == 2; }));
+  // A new connection ends its start with an EVAL that tries several keys. A store has one connection for its loop and
+  // one for blocking calls, and twice that with `replicas`.
+  void await_connections(std::size_t count = 2) {
+    ASSERT_TRUE(eventually([&] { return clients_that_last_sent("eval").size() == count; }));
   }
 
   std::vector<std::string> clients_that_last_sent(const std::string& command) {
     const std::string list = redis.command({"CLIENT", "LIST"}).text;
-    const std::regex line{"(?:^|\n)id=(\\d+) [^\n]* cmd=" + command};
+    const std::regex line{"(?:^|\n)id=(\\d+) [^\n]* cmd=" + command + " "};
     return {std::sregex_token_iterator{list.begin(), list.end(), line, 1}, std::sregex_token_iterator{}};
   }
 
@@ -83,7 +84,7 @@ TEST_F(DirectAccessTest, AClaimThatTimesOutLeavesItsKeyFreeAndAMissedSettlementI
 
 TEST_F(DirectAccessTest, AClaimThatNoReplicaAcknowledgesIsWithdrawn) {
   store = open(redis.url() + "?timeout=1s&replicas=1");
-  ASSERT_TRUE(eventually([&] { return clients_that_last_sent("info").size() == 4; }));
+  await_connections(4);
   EXPECT_EQ(probe(guard(Mode::replay, {.lease = 1h})), Outcome::store_unavailable);
   EXPECT_TRUE(eventually([&] { return redis.records() == 0; }));
 }
@@ -92,8 +93,9 @@ TEST_F(DirectAccessTest, AConnectionThatTheServerClosedBetweenCallsFailsNoCall) 
   store = open(redis.url() + "?timeout=10s");
   await_connections();
   const Guard lock = guard(Mode::lock);
+  ASSERT_EQ(probe(lock), Outcome::executed);  // loads the script
   auto claim = lock.claim({"k"});
-  const std::vector<std::string> used = clients_that_last_sent("eval");
+  const std::vector<std::string> used = clients_that_last_sent("evalsha");
   ASSERT_THAT(used, SizeIs(1));
   redis.command({"CLIENT", "KILL", "ID", used.front()});
   claim->complete();
@@ -102,20 +104,21 @@ TEST_F(DirectAccessTest, AConnectionThatTheServerClosedBetweenCallsFailsNoCall) 
 
 TEST_F(DirectAccessTest, AClosedConnectionForClaimsFailsNoCallEither) {
   store = open(redis.url() + "?timeout=10s&replicas=1");
-  ASSERT_TRUE(eventually([&] { return clients_that_last_sent("info").size() == 4; }));
+  await_connections(4);
   const Guard window = guard(Mode::window);
   const Guard unreplicated{open(redis.url()), {.name = "guard-1", .mode = Mode::window, .ttl = 1h}};
   ASSERT_TRUE(unreplicated.run({"k"}, [] {}));
-  const std::vector<std::string> others = clients_that_last_sent("eval");
+  const std::vector<std::string> others = clients_that_last_sent("evalsha");
 
   ASSERT_EQ(probe(window), Outcome::duplicate);
-  for (const std::string& id : clients_that_last_sent("eval")) {
-    if (std::ranges::count(others, id) == 0) redis.command({"CLIENT", "KILL", "ID", id});
-  }
+  std::vector<std::string> used = clients_that_last_sent("evalsha");
+  std::erase_if(used, [&](const std::string& id) { return std::ranges::count(others, id) != 0; });
+  ASSERT_THAT(used, SizeIs(1));
+  redis.command({"CLIENT", "KILL", "ID", used.front()});
   EXPECT_EQ(probe(window), Outcome::duplicate);
 }
 
-// Each call below would be answered at once by the shortcut, and so without the settlement that lies before it.
+// On its own thread, each call below would be answered at once, ahead of the settlement that lies before it.
 class BlockedLoop : public DirectAccessTest {
  protected:
   BlockedLoop() {
