@@ -74,16 +74,15 @@ void UnknownKeys::check(const Job& job, const core::Snapshot& record, Handler ha
                                .label = record.label,
                                .receipt = {job.key, record.owner, record.fingerprint},
                                .in_background = job.in_background};
-  checker_.check(
-      std::move(request), [this, job, owner = record.owner, handler = std::move(handler)](const Check& found) {
-        const Verb verb = decide_({.progress = Progress::maybe_sent, .finding = found.finding}, job.policy).verb;
-        if (verb == Verb::abandon) {
-          handler(true);
-          return;
-        }
-        store_.send({.verb = verb, .key = job.key, .owner = owner, .mode = Mode::replay, .reply = found.reply},
-                    [handler](const core::Answer& answer) { handler(answer.verdict == Verdict::error); });
-      });
+  checker_.check(request, [this, job, owner = record.owner, handler = std::move(handler)](const Check& found) {
+    const Verb verb = decide_({.progress = Progress::maybe_sent, .finding = found.finding}, job.policy).verb;
+    if (verb == Verb::abandon) {
+      handler(true);
+      return;
+    }
+    store_.send({.verb = verb, .key = job.key, .owner = owner, .mode = Mode::replay, .reply = found.reply},
+                [handler](const core::Answer& answer) { handler(answer.verdict == Verdict::error); });
+  });
 }
 
 }  // namespace onceguard::runtime
