@@ -1,10 +1,12 @@
 """A short chaos run with receipts, and runs with a flaw that the ledger has to catch."""
 
+import time
 from contextlib import closing
 
 import pytest
 
 import receipt_chaos
+from payment_ledger import Attempt
 from waiting import eventually
 
 
@@ -25,13 +27,26 @@ def wipe(chaos):
     chaos.wipe_the_store()
 
 
-def kill_the_service_before_commits(chaos):
-    """Holds the payments at a lock until the service is dead and a caller has got not_done or unknown."""
-    with closing(chaos.database.connect()) as connection:
-        chaos.database.execute(connection, "LOCK TABLE payments")
-        eventually(lambda: chaos.database.count("pg_locks WHERE NOT granted") >= 16)
-        chaos.kill_the_service()
-        eventually(lambda: chaos.ledger.not_done or chaos.traffic.outcomes["unknown"])
+def kill_the_service_before_a_commit(chaos):
+    """Returns the outcome of a payment that is held in the database until then. Its caller never hangs up."""
+    number = next(chaos.traffic.attempts)
+    attempt = Attempt(key=-number, id=number, sent=time.time_ns() // 1000)
+    # An open transaction with the same key holds this payment, and none of the other callers'.
+    chaos.database.script("CREATE UNIQUE INDEX IF NOT EXISTS held ON payments (key) WHERE key < 0")
+    with closing(chaos.database.connect()) as holder:
+        chaos.database.execute(holder, "INSERT INTO payments (key) VALUES (?)", attempt.key)
+        waiting = f"pg_stat_activity WHERE {holder.get_backend_pid()} = ANY (pg_blocking_pids(pid))"
+        with chaos.gateways[0].begin("POST /pay", key=str(attempt.key), headers={"Attempt": str(number)}) as wire:
+            eventually(lambda: chaos.database.count(waiting))
+            chaos.kill_the_service()
+            reply = wire.read()
+    chaos.ledger.note_reply(attempt, reply.status, reply.outcome, reply.body)
+    return reply.outcome
+
+
+def kill_the_service_until_not_done(chaos):
+    """On a busy machine a check can run out of time, and the outcome is then unknown."""
+    eventually(lambda: kill_the_service_before_a_commit(chaos) == "not_done", 120)
 
 
 @pytest.mark.parametrize("form, faults", [("redis", 9), ("sqlite", 4), ("postgresql", 4)])
@@ -42,8 +57,7 @@ def test_the_promises_hold_with_receipts(tmp_path, form, faults):
 
 
 def test_receipts_shut_out_the_transactions_of_a_dead_service(tmp_path):
-    ledger = run_one_fault(tmp_path, kill_the_service_before_commits)
-    assert ledger.not_done
+    ledger = run_one_fault(tmp_path, kill_the_service_until_not_done)
     assert ledger.violations == []
 
 
@@ -58,10 +72,10 @@ def test_the_ledger_catches_a_confirmed_payment_that_is_not_there(tmp_path):
 
 
 def test_the_ledger_catches_a_payment_that_is_there_after_not_done(tmp_path):
-    ledger = run_one_fault(tmp_path, kill_the_service_before_commits, service_flags=["--skip", "receipt"])
+    ledger = run_one_fault(tmp_path, kill_the_service_until_not_done, service_flags=["--skip", "receipt"])
     assert "there after not_done" in kinds_of_violation(ledger)
 
 
 def test_the_ledger_catches_a_key_that_stays_unknown(tmp_path):
-    ledger = run_one_fault(tmp_path, kill_the_service_before_commits, has_receipts=False, longest_doubt=1)
+    ledger = run_one_fault(tmp_path, kill_the_service_before_a_commit, has_receipts=False, longest_doubt=1)
     assert kinds_of_violation(ledger) == {"still unknown"}
