@@ -7,9 +7,12 @@ import time
 
 TIMEOUT = 30  # seconds; only a failing test waits this long
 
-# Each process has its own ports, below those that the kernel picks for outgoing connections. A Redis Cluster node
-# also takes the port 10,000 above its own.
-_ports = itertools.cycle(range(12000 + os.getpid() % 40 * 250, 12250 + os.getpid() % 40 * 250))
+# Each process has its own block of ports, below those that the kernel picks for outgoing connections. A Redis Cluster
+# node also takes the port 10,000 above its own. Two workers' process ids could give the same block, so the workers of
+# one run count from their parent's.
+_worker = os.environ.get("PYTEST_XDIST_WORKER")
+_block = (os.getppid() + int(_worker.removeprefix("gw")) if _worker else os.getpid()) % 40
+_ports = itertools.cycle(range(12000 + _block * 250, 12250 + _block * 250))
 
 
 def eventually(condition, seconds=TIMEOUT):
