@@ -42,7 +42,7 @@ def memory_url():
 
 @pytest.fixture
 def postgresql(harness):
-    return Postgresql(harness, "fsync=off")
+    return Postgresql(harness)
 
 
 @pytest.fixture

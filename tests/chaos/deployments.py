@@ -58,7 +58,7 @@ class OnPostgresql:
     def __init__(self, harness, random):
         self.harness = harness
         self.random = random
-        self.primary = Postgresql(harness, "fsync=off")
+        self.primary = Postgresql(harness)
         self.add_standby()
         self.url = f"postgresql://shop@127.0.0.1:{self.primary.port},127.0.0.1:{self.standby.port}/postgres"
         self.faults = [
@@ -70,7 +70,7 @@ class OnPostgresql:
         ]
 
     def add_standby(self, port=None):
-        self.standby = Postgresql(self.harness, "fsync=off", primary=self.primary, port=port)
+        self.standby = Postgresql(self.harness, primary=self.primary, port=port)
         self.primary.await_synchronous_standby()
 
     def is_usable(self):

@@ -94,7 +94,8 @@ class Postgresql(Database):
             self.run("initdb", "-D", data, "-U", "shop", "-E", "UTF8", "--no-locale", "--no-sync")
             (data / "pg_hba.conf").write_text(self.ACCESS)
         command = [postgresql_programs() / "postgres", "-D", data, "-p", self.port, "-h", "127.0.0.1", "-k", ""]
-        command += [f"--{setting}" for setting in ["jit=off", *settings]]
+        # On a busy disk, a sync can outlast a check's two seconds. A commit outlives a killed server without one.
+        command += [f"--{setting}" for setting in ["jit=off", "fsync=off", *settings]]
         self.server = Process(command, self.port, self.folder, **NOT_ROOT)
         harness.callback(self.kill)
         eventually(self.answers)
@@ -176,6 +177,7 @@ class Mariadb(Database):
         (self.folder / "init.sql").write_text("CREATE DATABASE IF NOT EXISTS test;\n")
         command = ["/usr/sbin/mariadbd", *usual, f"--port={self.port}", "--bind-address=127.0.0.1"]
         command += [f"--socket={self.folder}/socket", f"--init-file={self.folder}/init.sql"]
+        command += ["--innodb-flush-log-at-trx-commit=2"]  # a commit is written and not synced, as on PostgreSQL
         self.server = Process([*command, *(f"--{each}" for each in settings)], self.port, self.folder, **NOT_ROOT)
         harness.callback(self.kill)
         eventually(self.answers)

@@ -41,7 +41,7 @@ def test_the_contract_suite(harness, postgresql, is_pooled):
 
 @pytest.mark.threaded
 def test_a_waiter_at_another_gateway_is_woken_with_no_query_meanwhile(harness, upstream):
-    database = Postgresql(harness, "fsync=off", "log_statement=all")
+    database = Postgresql(harness, "log_statement=all")
     holder, waiter = (harness.gateway(PATIENT, store=database.url) for _ in range(2))
     finish = upstream.hold()
     first = holder.begin(key="k")
@@ -104,7 +104,7 @@ def test_a_table_of_format_1_opens_and_expired_rows_are_removed(harness, postgre
 
 @pytest.mark.parametrize("setting", ["default_transaction_isolation=serializable", "synchronous_commit=off"])
 def test_a_burst_at_two_gateways_runs_once_and_survives_a_crash_whatever_the_defaults(harness, upstream, setting):
-    database = Postgresql(harness, "fsync=off", "wal_writer_delay=10s", setting)
+    database = Postgresql(harness, "wal_writer_delay=10s", setting)
     gateways = [harness.gateway(PATIENT, store=database.url) for _ in range(2)]
     upstream.always(reply(201, bytes(50_000)))
     with ThreadPoolExecutor(16) as callers:
@@ -127,8 +127,8 @@ def test_a_table_that_is_locked_refuses_work_and_leaves_its_keys_free(harness, u
 
 
 def test_with_a_synchronous_standby_a_failover_loses_no_claim(harness, upstream):
-    primary = Postgresql(harness, "fsync=off")
-    standby = Postgresql(harness, "fsync=off", primary=primary)
+    primary = Postgresql(harness)
+    standby = Postgresql(harness, primary=primary)
     primary.await_synchronous_standby()
     url = f"postgresql://shop@127.0.0.1:{unused_port()},127.0.0.1:{standby.port},127.0.0.1:{primary.port}/postgres"
     gateway = harness.gateway(guard("replay", lease="1m"), store=url + "?target_session_attrs=any")
@@ -156,8 +156,8 @@ def test_with_a_synchronous_standby_a_failover_loses_no_claim(harness, upstream)
 def test_a_claim_waits_for_the_standby_whatever_the_defaults_and_is_free_once_that_is_back(
     harness, upstream, is_pooled
 ):
-    primary = Postgresql(harness, "fsync=off", "synchronous_commit=local", "client_min_messages=error")
-    standby = Postgresql(harness, "fsync=off", primary=primary)
+    primary = Postgresql(harness, "synchronous_commit=local", "client_min_messages=error")
+    standby = Postgresql(harness, primary=primary)
     primary.await_synchronous_standby()
     gateway = harness.gateway(guard("replay"), store=primary.behind_pgbouncer(harness) if is_pooled else primary.url)
     first_answer(gateway, "first")
@@ -173,7 +173,7 @@ def test_tls_verifies_the_server(harness):
     folder = servers_folder(harness)
     own, other = certificate(folder, "server"), certificate(folder, "other")
     shutil.chown(key := own.with_suffix(".key"), folder.owner())
-    database = Postgresql(harness, "fsync=off", "ssl=on", f"ssl_cert_file={own}", f"ssl_key_file={key}")
+    database = Postgresql(harness, "ssl=on", f"ssl_cert_file={own}", f"ssl_key_file={key}")
     trusting, doubting = (
         harness.gateway(guard("replay"), store=f"{database.url}?sslmode=verify-full&sslrootcert={authority}")
         for authority in [own, other]

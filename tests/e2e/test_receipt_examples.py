@@ -28,7 +28,7 @@ ENVIRONMENT = os.environ | {
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with Harness(tmp_path_factory.mktemp("postgresql")) as harness:
-        server = Postgresql(harness, "fsync=off")
+        server = Postgresql(harness)
         server.create_receipts()
         server.script((EXAMPLES / "payments.sql").read_text())
         yield server

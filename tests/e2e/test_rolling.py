@@ -75,7 +75,7 @@ class Traffic:
 
 @pytest.fixture
 def database(harness):
-    database = Postgresql(harness, "fsync=off")
+    database = Postgresql(harness)
     database.create_receipts()
     database.script((EXAMPLES / "payments.sql").read_text())
     return database
