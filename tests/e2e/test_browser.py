@@ -12,8 +12,17 @@ from harness import guard
 from processes import ONCEGUARD, ROOT, Process
 from waiting import TIMEOUT, accepts, eventually, unused_port
 
-# The second submission comes while the first is at the shop, as the second click of a double click does.
-DOUBLE_SUBMIT = "const button = document.querySelector('button'); button.click(); setTimeout(() => button.click(), 300)"
+# The second submission waits until the first is at the shop, because a browser drops one that it has not yet sent.
+DOUBLE_SUBMIT = """
+const [secondItem] = arguments, button = document.querySelector("button");
+const countOrders = async () => (await (await fetch("/orders")).json()).orders;
+countOrders().then(async (before) => {
+  button.click();
+  while (await countOrders() === before);
+  if (secondItem) document.querySelector("input").value = secondItem;
+  button.click();
+});
+"""
 
 
 @pytest.fixture
@@ -60,7 +69,7 @@ def test_a_double_click_makes_two_orders_without_the_gateway_and_one_with_it(bot
 
 def test_a_refusal_is_in_plain_words(both, browser):
     browser.get(both[1])
-    browser.execute_script(DOUBLE_SUBMIT + "; document.querySelector('input').value = 'kettle'")
+    browser.execute_script(DOUBLE_SUBMIT, "kettle")
     eventually(lambda: text(browser, "body").startswith("You changed the order after you had sent it."))
 
 
@@ -69,7 +78,8 @@ def test_a_page_on_another_origin_reads_a_refusal_only_if_it_is_listed(harness, 
     once = guard("window", match="/orders", ttl="1h", replies={"repeat": {"body": "Only once!"}}, wait="20s")
     gateway = harness.gateway(once, upstream=shop.url, cors_origins=shop.url if listed else "https://elsewhere.test")
     browser.get(f"{shop.url}/?gateway=http://127.0.0.1:{gateway.port}")
-    browser.execute_script(DOUBLE_SUBMIT)
+    # In one script, so that the first reply cannot give the form a new key between the clicks.
+    browser.execute_script("const button = document.querySelector('button'); button.click(); button.click()")
 
     lines = eventually(lambda: len(lines := text(browser, "#result").splitlines()) == 2 and lines)
     refusal = "Only once!" if listed else "The browser did not let this page read the reply."
