@@ -53,9 +53,11 @@ def test_each_row_of_the_table(service, redis, redis_url):
 
 
 def test_late_work_is_shut_out_and_an_open_transaction_is_doubt_until_it_ends(service, upstream):
-    gateway = service.gateway(lease="300ms", max_hold="300ms")
+    gateway = service.gateway(max_hold="300ms")
     late = pay(gateway, "pause begin commit", key="late")
     assert (late.verdict, late.headers["Retry-After"]) == ((503, "not_done"), "1")
+    # With that max_hold, the check could void the next receipt before the service has inserted it.
+    gateway.reload(guards=[guard("replay", receipts=service.database.url)])
     in_doubt = pay(gateway, "begin reset pause commit", key="open")
     assert (in_doubt.verdict, in_doubt.headers["Retry-After"]) == ((502, "unknown"), "1")
     assert "Try again with the same key" in in_doubt.json["detail"]
