@@ -92,6 +92,11 @@ class Gateway(Process):
         eventually(lambda: self.events("reloaded")[reloads:] or self.events("reload_refused")[errors:])
         return "".join(line["detail"] for line in self.events("reload_refused")[errors:])
 
+    def stop_gracefully(self):
+        """Waits for the whole drain, which stop() cuts short."""
+        self.signal(signal.SIGTERM)
+        assert self.process.wait(TIMEOUT) == 0, self.text()
+
     def stop(self):
         """A clean exit shows that no sanitizer found anything, a leak included."""
         if self.process.returncode is not None:

@@ -185,7 +185,7 @@ def test_a_key_that_cannot_be_read_just_now_is_not_counted_as_decided(harness, u
 def test_a_gateway_that_stops_in_order_causes_no_scan(harness, redis, redis_url):
     gateway = harness.gateway(guard("replay"), store=redis_url)
     gateway.call(key="k")
-    gateway.stop()
+    gateway.stop_gracefully()
     assert redis.ask("KEYS", "*").split() == redis.records()
 
 

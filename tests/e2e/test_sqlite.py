@@ -3,7 +3,6 @@
 import itertools
 import os
 import resource
-import signal
 import subprocess
 
 import pytest
@@ -65,11 +64,6 @@ def first_refused(gateway, keys):
     pytest.fail("the disk never filled")
 
 
-def stop_gracefully(gateway):
-    gateway.signal(signal.SIGTERM)
-    assert gateway.process.wait(TIMEOUT) == 0
-
-
 def test_a_disk_that_keys_have_filled_still_settles_and_replays(harness, upstream):
     gateway = SmallDisk(harness, 16 * MIB).gateway(guard("replay"))
     upstream.always(reply(201, bytes(100_000)))
@@ -84,7 +78,7 @@ def test_a_disk_that_keys_have_filled_still_settles_and_replays(harness, upstrea
         finish()
         assert slow.read().outcome == "executed"
     assert gateway.call(key="slow").outcome == "replayed"
-    stop_gracefully(gateway)
+    gateway.stop_gracefully()
     assert [gateway.events(name) for name in ["store_down", "settlement_delayed", "settlement_dropped"]] == [[], [], []]
 
 
@@ -95,7 +89,7 @@ def test_a_disk_that_keys_have_filled_recovers_when_they_expire(harness, upstrea
     keys = itertools.count()
     first_refused(gateway, keys)
     if restart:
-        stop_gracefully(gateway)
+        gateway.stop_gracefully()
         gateway.start()
     for key in itertools.islice(keys, 8):
         eventually(lambda: gateway.call(key=key).outcome == "executed")
@@ -135,12 +129,12 @@ def test_a_limit_that_free_space_does_not_show_recovers_too(harness, upstream, s
     eventually(lambda: gateway.call(key=next(keys)) and gateway.events("settlement_delayed"))
     delayed = len(upstream.runs) - 1
     eventually(lambda: gateway.call(key=delayed).outcome == "replayed")
-    stop_gracefully(gateway)
+    gateway.stop_gracefully()
     assert gateway.events("store_down") == []
 
 
 def test_a_reply_that_does_not_fit_leaves_its_key_done(harness, upstream, sqlite_url):
-    gateway = harness.gateway(guard("replay", lease="3s", on_unknown="retry"), store=sqlite_url)
+    gateway = harness.gateway(guard("replay", lease="6s", on_unknown="retry"), store=sqlite_url)
     resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (600_000, resource.RLIM_INFINITY))
     upstream.always(reply(201, bytes(900_000)))
     assert gateway.call(key="k").outcome == "executed"
