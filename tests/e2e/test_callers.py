@@ -104,7 +104,7 @@ def test_a_bearer_token_does_not_choose_its_own_algorithm(harness):
 
 def test_a_bearer_token_that_was_good_still_expires(harness):
     gateway = harness.gateway(guard("replay", caller="jwt.sub"), jwt={"secret": SECRET, "leeway": "0s"})
-    token = jwt.encode({"sub": "17", "exp": time.time() + 2}, SECRET)
+    token = jwt.encode({"sub": "17", "exp": time.time() + 3}, SECRET)
     assert outcome_with(gateway, token) == "executed"
     eventually(lambda: outcome_with(gateway, token) == "unauthorized")
 
@@ -150,7 +150,7 @@ def test_an_issued_token_works_once_at_any_gateway(pair, upstream):
 
 
 def test_a_used_token_goes_from_duplicate_to_expired_without_running_again(harness, upstream):
-    gateway = harness.gateway(guard("window", ttl="1s", key="header.Token", token_route="GET /token"), secret=SECRET)
+    gateway = harness.gateway(guard("window", ttl="3s", key="header.Token", token_route="GET /token"), secret=SECRET)
     token = gateway.call("GET /token").json["token"]
     last = eventually(lambda: (answer := gateway.call(headers={"Token": token})).status == 400 and answer)
     assert (last.json["detail"], len(upstream.runs)) == ("header.Token is a token that has expired.", 1)

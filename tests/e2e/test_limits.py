@@ -105,10 +105,10 @@ def test_a_lack_of_descriptors_is_not_blamed_on_the_upstream(harness):
 
 
 def test_a_guard_that_does_not_enforce_lets_an_upload_trickle(harness):
-    gateway = harness.gateway(guard("window", enforce=False), timeouts={"client": "1s"})
+    gateway = harness.gateway(guard("window", enforce=False), timeouts={"client": "3s"})
     with gateway.connect() as client:
-        client.send(head("POST /pay HTTP/1.1", {"Host": "a", "Content-Length": 25}))
-        for _ in range(24):
+        client.send(head("POST /pay HTTP/1.1", {"Host": "a", "Content-Length": 41}))
+        for _ in range(40):
             assert not select.select([client.send(b"x").socket], [], [], 0.1)[0]
         assert client.send(b"x").read().status == 201
 

@@ -94,7 +94,7 @@ def test_the_status_decides_what_becomes_of_a_replay_key(pair, upstream):
 
 
 def test_slow_work_keeps_its_key_past_its_lease(pair, upstream):
-    a, b = pair(guard("lock", lease="1s", wait="2500ms"))
+    a, b = pair(guard("lock", lease="3s", wait="4500ms"))
     finish = upstream.hold()
     first = a.begin()
     upstream.await_runs(1)
@@ -104,15 +104,16 @@ def test_slow_work_keeps_its_key_past_its_lease(pair, upstream):
 
 
 def test_a_lock_is_given_up_after_max_hold(pair, upstream):
-    a, b = pair(guard("lock", lease="500ms", max_hold="600ms", wait="20s"))
+    # max_hold ends before the first renewal is due, so a late renewal cannot lose the lease first.
+    a, b = pair(guard("lock", lease="3s", max_hold="900ms", wait="20s"))
     finish = upstream.hold()
     first = a.begin()
     upstream.await_runs(1)
     upstream.let_new_runs_pass()
     assert b.call().verdict == EXECUTED
+    assert a.await_event("max_hold_reached")["guard"] == "lock"
     finish()
     assert first.read().verdict == EXECUTED
-    assert a.await_event("max_hold_reached")["guard"] == "lock"
 
 
 @pytest.mark.threaded

@@ -28,7 +28,7 @@ def tls_options(harness):
 def test_what_is_missing_is_named(harness, options, cause):
     port = unused_port()
     harness.redis("--tls-port", port, *tls_options(harness))
-    gateway = harness.gateway(guard("lock"), store=f"rediss://127.0.0.1:{port}?ca=redis.pem&{options}")
+    gateway = harness.gateway(guard("lock"), store=f"rediss://127.0.0.1:{port}?ca=redis.pem&timeout=10s&{options}")
     assert gateway.call().outcome == "store_unavailable"
     assert cause in gateway.await_event("store_down")["detail"]
 

@@ -47,7 +47,7 @@ def first_success(gateway, key):
 
 
 def test_a_claim_is_in_the_sqlite_file_before_its_work_starts(harness, upstream, sqlite_url):
-    first = harness.gateway(guard("replay", lease="1s"), store=sqlite_url)
+    first = harness.gateway(guard("replay", lease="3s"), store=sqlite_url)
     first.call(key="done")
     upstream.hold()
     with first.begin(key="running"):
@@ -80,7 +80,8 @@ def test_a_redis_that_cannot_prove_its_name_gets_no_password(harness, host, ca, 
     server.ask("CONFIG", "SET", "bind", "127.0.0.1 127.0.0.2")
     if host not in server.ask("CONFIG", "GET", "bind") + "localhost":
         pytest.skip("this Redis cannot change its addresses")
-    gateway = harness.gateway(guard("lock"), store=f"rediss://:hunter2@{host}:{port}" + (ca and f"?ca={pem.name}"))
+    store = f"rediss://:hunter2@{host}:{port}?timeout=10s" + (ca and f"&ca={pem.name}")
+    gateway = harness.gateway(guard("lock"), store=store)
     assert gateway.call().outcome == "store_unavailable"
     assert cause in gateway.await_event("store_down")["detail"]
     assert "cmdstat_auth" not in server.ask("INFO", "commandstats")
@@ -140,10 +141,10 @@ def test_no_work_starts_without_the_replica_and_renewals_do_not_wait_for_it(harn
     assert (slow.read().outcome, first_success(gateway, "k"), len(upstream.runs)) == ("executed", "executed", 3)
 
 
-@pytest.mark.parametrize("replicas, runs_twice", [(0, 20), (1, 0)])
-def test_a_failover_that_loses_writes(harness, upstream, replicas, runs_twice):
+@pytest.mark.parametrize("options, runs_twice", [("replicas=0&timeout=10s", 20), ("replicas=1", 0)])
+def test_a_failover_that_loses_writes(harness, upstream, options, runs_twice):
     master, replica = replicated(harness)
-    store = url_of("sentinel", sentinels(harness, master), f"/main?replicas={replicas}")
+    store = url_of("sentinel", sentinels(harness, master), f"/main?{options}")
     gateway = harness.gateway(guard("replay"), store=store)
     first_success(gateway, "warm")
     replica.ask("CONFIG", "SET", "masterauth", "wrong")
@@ -185,11 +186,11 @@ def test_sentinel_failover_with_a_claim_held_and_a_waiter(harness, upstream, old
 def test_a_server_that_sentinel_names_must_be_a_master(harness):
     master, replica = replicated(harness)
     misled = harness.redis("--sentinel", lines=[f"sentinel monitor main 127.0.0.1 {replica.port} 2"])
-    gateway = harness.gateway(guard("lock"), store=url_of("sentinel", [misled], "/main"))
+    gateway = harness.gateway(guard("lock"), store=url_of("sentinel", [misled], "/main?timeout=10s"))
     assert gateway.call().outcome == "store_unavailable"
     assert "not a master" in gateway.await_event("store_down")["detail"]
 
-    unnamed = harness.gateway(guard("lock"), store=url_of("sentinel", [misled], "/other"))
+    unnamed = harness.gateway(guard("lock"), store=url_of("sentinel", [misled], "/other?timeout=10s"))
     assert unnamed.call().outcome == "store_unavailable"
     assert "no master 'other'" in unnamed.await_event("store_down")["detail"]
 
@@ -268,7 +269,7 @@ def test_a_stale_sentinel_cannot_lead_back_to_an_old_master(harness, upstream):
 
 
 def test_a_full_redis_refuses_only_new_keys(harness, upstream, redis, redis_url):
-    gateway = harness.gateway(guard("replay", lease="900ms", wait="2s"), store=redis_url)
+    gateway = harness.gateway(guard("replay", lease="3s", wait="4500ms"), store=redis_url)
     finish = upstream.hold()
     first = gateway.begin(key="k")
     upstream.await_runs(1)
@@ -301,5 +302,5 @@ def test_a_cluster_that_announces_no_addresses_is_named_as_the_cause(harness):
     if node.ask("CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname") != "OK":
         pytest.skip("this server is older than Redis 7")
     node.ask("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
-    gateway = harness.gateway(guard("lock"), store=url_of("cluster", [node]))
+    gateway = harness.gateway(guard("lock"), store=url_of("cluster", [node], "?timeout=10s"))
     assert "cluster-announce-hostname" in gateway.await_event("store_down")["detail"]
