@@ -91,7 +91,7 @@ class ReceiptDatabases : NonMovable {
   virtual ~ReceiptDatabases() = default;
 
   // Never blocks. Calls `handler` once, on any thread, unless this object is destroyed first. That may take longer than
-  // `check_timeout`.
+  // `check_timeout`. The handler must not call this object.
   virtual void ask(ReceiptRequest request, Handler handler) = 0;
 };
 

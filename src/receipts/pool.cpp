@@ -29,6 +29,11 @@ void Pool::ask(const core::ReceiptRequest& request, const CheckQueue::Handler& h
   added ? changed_.notify_one() : handler({CheckResult::overloaded, "too many checks are waiting for the database"});
 }
 
+bool Pool::is_idle() {
+  const std::scoped_lock lock{mutex_};
+  return queue_.empty();
+}
+
 void Pool::run(const std::stop_token& stop) {
   std::unique_ptr<Source> source;
   while (!stop.stop_requested()) {

@@ -18,6 +18,8 @@ class Pool : core::NonMovable {
 
   // As core::ReceiptDatabases::ask().
   void ask(const core::ReceiptRequest& request, const CheckQueue::Handler& handler);
+  // No request is waiting or running.
+  [[nodiscard]] bool is_idle();
 
  private:
   void run(const std::stop_token& stop);

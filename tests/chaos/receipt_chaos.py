@@ -19,8 +19,8 @@ from waiting import eventually, unused_port
 SERVICE = Path(__file__).with_name("payment_service.py")
 REPLAY = guard("replay", lease="2s", wait="100ms")
 PROBE = guard("lock", name="probe", match="/probe", key="header.Idempotency-Key")
-# The run kills processes and not the machine, so a commit is kept without fsync. A short log shortens crash recovery.
-DATABASE_SETTINGS = ["fsync=off", "max_wal_size=64MB", "max_connections=200"]
+# A short log shortens crash recovery.
+DATABASE_SETTINGS = ["max_wal_size=64MB", "max_connections=200"]
 LONGEST_DOUBT_SECONDS = 60
 
 

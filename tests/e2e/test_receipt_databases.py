@@ -1,14 +1,17 @@
 """A database that is down, or set up wrongly, leaves the doubt. One that is set up as in production ends it."""
 
 import itertools
+import os
 import shutil
 
 import pytest
 
-from certificates import certificate
+from certificates import certificate, server_context
 from databases import IS_ROOT, Mariadb, Postgresql, Sqlite, servers_folder
+from harness import guard
 from receipt_service import ReceiptService, checks, pay, unknown_keys
 from waiting import eventually
+from wire import reply
 
 keys = itertools.count()
 
@@ -77,6 +80,19 @@ def test_a_missing_sqlite_file_is_not_created(harness):
     assert not (harness.folder / "elsewhere.db").exists()
 
 
+def test_changes_of_the_url_do_not_pile_up_threads(harness):
+    service = ReceiptService(harness, database := Postgresql(harness))
+    gateway = service.gateway()
+
+    def threads_after_a_change():
+        gateway.reload(guards=[guard("replay", receipts=f"{database.url}?application_name=gateway{next(keys)}")])
+        eventually(lambda: pay(gateway, "reset", key=next(keys)).outcome == "not_done")
+        return len(os.listdir(f"/proc/{gateway.process.pid}/task"))
+
+    first, *_ = [threads_after_a_change() for _ in range(6)]
+    eventually(lambda: threads_after_a_change() <= first + 2 * 4)  # a pool has four, and closes only when it is idle
+
+
 def test_a_postgresql_replica(harness):
     service = ReceiptService(harness, Postgresql(harness))
     replica = Postgresql(harness, primary=service.database)
@@ -134,3 +150,16 @@ def test_tls_is_verified(harness, kind):
 def test_a_mariadb_without_tls_is_refused_when_the_url_asks_for_it(harness):
     service = ReceiptService(harness, Mariadb(harness))
     assert "SSL" in leaves_doubt(service.gateway(receipts=service.database.url + "?tls=true"), "unreachable")
+
+
+def test_an_https_check_is_believed_only_from_a_trusted_server(harness, upstream, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate(harness.folder, "authority")))
+    upstream.always(None)
+    outcomes = []
+    for name, issuer in [("trusted", "authority"), ("stranger", None)]:
+        checker = harness.new_upstream(tls=server_context(certificate(harness.folder, name, issuer=issuer)))
+        checker.always(reply(200, {"done": False}))
+        gateway = harness.gateway(guard("replay", receipts=f"https://localhost:{checker.port}/check"))
+        outcomes.append(gateway.call(key=name).outcome)
+    assert (outcomes, checker.runs) == (["not_done", "unknown"], [])
+    assert "self-signed" in gateway.await_event("check_unreachable")["detail"]
