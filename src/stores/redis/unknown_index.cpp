@@ -26,7 +26,9 @@ std::string in_milliseconds(core::Duration duration) {
 
 std::string error_of(Reply reply) {
   if (reply.is_missing()) return "Redis cannot be reached";
-  return reply.is_error() ? fmt::format("Redis refused to use the index of unknown keys: {}", reply.text()) : "";
+  if (!reply.is_error()) return "";
+  return fmt::format("Redis refused to use the index of unknown keys, which needs the sorted-set commands: {}",
+                     reply.text());
 }
 
 UnknownIndex::ReplyHandler reporting_to(UnknownIndex::Done done) {
