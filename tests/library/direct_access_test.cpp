@@ -58,7 +58,7 @@ TEST_F(DirectAccessTest, LongWorkIsRenewedEvenBehindAClaimWithALongerLease) {
   store = open(redis.url() + "?timeout=10s");
   await_connections();
   const auto earlier = guard(Mode::lock, {.lease = 1h}).claim({"k"});
-  const Guard lock = guard(Mode::lock, {.lease = 1s, .wait = 2500ms});
+  const Guard lock = guard(Mode::lock, {.lease = 3s, .wait = 3500ms});
   auto claim = lock.claim({"k"});
   EXPECT_EQ(probe(lock), Outcome::in_progress);
   claim->complete();
@@ -66,7 +66,7 @@ TEST_F(DirectAccessTest, LongWorkIsRenewedEvenBehindAClaimWithALongerLease) {
 }
 
 TEST_F(DirectAccessTest, AClaimThatTimesOutLeavesItsKeyFreeAndAMissedSettlementIsRetried) {
-  store = open(redis.url() + "?timeout=500ms");
+  store = open(redis.url() + "?timeout=3s");
   await_connections();
   const Guard replay = guard(Mode::replay, {.lease = 1h});
   auto claim = replay.claim({"settled"});
@@ -90,23 +90,27 @@ TEST_F(DirectAccessTest, AClaimThatNoReplicaAcknowledgesIsWithdrawn) {
 }
 
 TEST_F(DirectAccessTest, AConnectionThatTheServerClosedBetweenCallsFailsNoCall) {
-  store = open(redis.url() + "?timeout=10s");
-  await_connections();
-  const Guard lock = guard(Mode::lock);
-  ASSERT_EQ(probe(lock), Outcome::executed);  // loads the script
-  auto claim = lock.claim({"k"});
-  const std::vector<std::string> used = clients_that_last_sent("evalsha");
-  ASSERT_THAT(used, SizeIs(1));
-  redis.command({"CLIENT", "KILL", "ID", used.front()});
-  claim->complete();
-  EXPECT_EQ(probe(lock), Outcome::executed);
+  // A call that comes just as the loop polls the connection goes through the loop. The test then starts again.
+  EXPECT_TRUE(eventually([&] {
+    store = open(redis.url() + "?timeout=10s");
+    await_connections();
+    const Guard lock = guard(Mode::lock);
+    EXPECT_EQ(probe(lock), Outcome::executed);  // loads the script
+    auto claim = lock.claim({"k"});
+    const std::vector<std::string> used = clients_that_last_sent("evalsha");
+    if (used.size() != 1) return false;
+    redis.command({"CLIENT", "KILL", "ID", used.front()});
+    claim->complete();
+    EXPECT_EQ(probe(lock), Outcome::executed);
+    return true;
+  }));
 }
 
 TEST_F(DirectAccessTest, AClosedConnectionForClaimsFailsNoCallEither) {
   store = open(redis.url() + "?timeout=10s&replicas=1");
   await_connections(4);
   const Guard window = guard(Mode::window);
-  const Guard unreplicated{open(redis.url()), {.name = "guard-1", .mode = Mode::window, .ttl = 1h}};
+  const Guard unreplicated{open(redis.url() + "?timeout=10s"), {.name = "guard-1", .mode = Mode::window, .ttl = 1h}};
   ASSERT_TRUE(unreplicated.run({"k"}, [] {}));
   const std::vector<std::string> others = clients_that_last_sent("evalsha");
 

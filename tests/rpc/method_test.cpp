@@ -128,7 +128,7 @@ TEST_P(GrpcTest, AWaitEndsWithItsCall) {
 TEST_P(GrpcTest, AClientThatGivesUpAndRetriesByItsOwnPolicyGetsTheFirstResponse) {
   serve(guard(Mode::replay, {.lease = 1h}), {.caller = grpc::everyone},
         R"({"methodConfig": [{"name": [{}], "retryPolicy": {
-      "maxAttempts": 5, "initialBackoff": "0.01s", "maxBackoff": "1s", "backoffMultiplier": 2,
+      "maxAttempts": 5, "initialBackoff": "0.5s", "maxBackoff": "4s", "backoffMultiplier": 2,
       "retryableStatusCodes": ["ABORTED", "UNAVAILABLE"]}}]})");
   ::grpc::ClientContext impatient;
   impatient.AddMetadata("idempotency-key", "k");

@@ -199,7 +199,7 @@ TEST_F(Redis, AClaimThatAPausedServerReadsLateIsShutOut) {
 
 TEST_F(Redis, ACompletionThatAPausedServerReadsLateStillCounts) {
   open("", "?timeout=200ms");
-  ASSERT_EQ(client->ask_while(error, own).verdict, acquired);
+  client->await([&] { return verdict(own) == acquired; });
   server.pause();
   EXPECT_EQ(verdict(then(own, complete, bytes_of("paid"))), error);
   // This one waits for a connection that never gets ready, so it cannot have been applied.
