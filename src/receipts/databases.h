@@ -13,6 +13,7 @@ class Pool;
 
 // One Pool for each URL, made when it is first asked. Guards and reloads that name the same URL share it.
 // When a new URL comes, as after a change of password, the pools that are no longer used are closed.
+// That one call of ask() waits for their idle threads to end.
 class Databases final : public core::ReceiptDatabases {
  public:
   Databases();
