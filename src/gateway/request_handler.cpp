@@ -30,9 +30,9 @@ RequestHandler::RequestHandler(LoopContext& context, ClientConnection& client, c
       poll_timer_{context.loop, on_change} {}
 
 void RequestHandler::advance() {
-  if (phase_ == Phase::awaiting_signing_key) identify();
   if (phase_ == Phase::starting) start();
   if (phase_ == Phase::reading_body) read_body();
+  if (phase_ == Phase::awaiting_signing_key) await_signing_key();
   if (phase_ == Phase::claiming && !stopped_waiting_) watch_for_hang_up();
   if (phase_ == Phase::decided) on_decided();
   if (phase_ == Phase::replaying && replay_->advance(client_)) phase_ = Phase::finished;
@@ -104,24 +104,36 @@ bool RequestHandler::refuse_past_limits(std::size_t size, bool has_room) {
 }
 
 void RequestHandler::identify() {
-  // The fetch has its own time limit, and a pause before the next one.
-  if (phase_ == Phase::awaiting_signing_key ? guarded_.rules().jwt->is_fetching() : guarded_.awaits_signing_key()) {
-    phase_ = Phase::awaiting_signing_key;
-    poll_timer_.set_by(context_.loop.now() + poll_interval);
-    return;
-  }
   const bool is_large = guarded_.request().body.size() > largest_body_on_loop || guarded_.inflates_body();
   if (!is_large || !guarded_.needs_whole_request()) {
     guarded_.identify();
-    claim();
+    on_identified();
     return;
   }
   phase_ = Phase::identifying;
   context_.thread_pool.run([this] { guarded_.identify(); }, context_.loop,
                            [this, &on_change = on_change_] {
-                             claim();
+                             on_identified();
                              on_change();
                            });
+}
+
+// Working out the keys can itself begin a fetch of signing keys, so only then is it known whether to wait for one.
+void RequestHandler::on_identified() {
+  if (guarded_.lacks_signing_key() && !std::exchange(has_awaited_signing_key_, true)) {
+    phase_ = Phase::awaiting_signing_key;
+  } else {
+    claim();
+  }
+}
+
+// The fetch has its own time limit, and a pause before the next one.
+void RequestHandler::await_signing_key() {
+  if (guarded_.rules().jwt->is_fetching()) {
+    poll_timer_.set_by(context_.loop.now() + poll_interval);
+  } else {
+    identify();
+  }
 }
 
 void RequestHandler::claim() {

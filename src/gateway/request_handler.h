@@ -27,8 +27,8 @@ class RequestHandler : core::NonMovable {
   enum class Phase : std::uint8_t {
     starting,
     reading_body,
-    awaiting_signing_key,
     identifying,
+    awaiting_signing_key,
     claiming,
     decided,
     forwarding,
@@ -40,6 +40,8 @@ class RequestHandler : core::NonMovable {
   void read_body();
   bool refuse_past_limits(std::size_t size, bool has_room);
   void identify();
+  void on_identified();
+  void await_signing_key();
   void claim();
   void watch_for_hang_up();
   void on_decided();
@@ -52,6 +54,7 @@ class RequestHandler : core::NonMovable {
   http::GuardedRequest guarded_;
   Budget::Reservation buffered_;
   Phase phase_ = Phase::starting;
+  bool has_awaited_signing_key_ = false;
   bool stopped_waiting_ = false;
   std::optional<core::Instant> began_;  // only until its line is in the access log
   core::Timer poll_timer_;

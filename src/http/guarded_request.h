@@ -32,11 +32,12 @@ class GuardedRequest : core::NonMovable {
   // the body have `enforce: false`. Those are then skipped.
   void refuse_body(Outcome outcome);
 
-  // True while it is worth delaying identify(), because the key of its bearer token is being fetched.
-  [[nodiscard]] bool awaits_signing_key() const { return http::awaits_signing_key(request_, matches_); }
-
-  // Works out the keys. Any thread may call this.
+  // Works out the keys. Any thread may call this, and it may be called again before claim().
   void identify();
+  // Whether identify() has refused the request because the key of its bearer token is not available yet.
+  [[nodiscard]] bool lacks_signing_key() const {
+    return keys_.problem && keys_.problem->outcome == Outcome::overloaded;
+  }
   [[nodiscard]] bool has_keys() const { return !keys_.claims.empty(); }
 
   // Calls `done` on the engine's loop, or at once if there is nothing to claim.

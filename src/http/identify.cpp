@@ -238,15 +238,6 @@ void mark_skipped(const Request& request, GuardMatches& matches, core::WallTime 
   }
 }
 
-bool awaits_signing_key(const Request& request, const GuardMatches& matches) {
-  const auto needs_token = [](const Match& match) {
-    return match.guard->policy.enforce && match.guard->uses(Source::jwt);
-  };
-  const auto& verifier = matches.rules->jwt;
-  return verifier && verifier->has_rotating_keys() && std::ranges::any_of(matches.guards, needs_token) &&
-         verifier->awaits_key_for(find_bearer_token(request).text);
-}
-
 RequestKeys identify(const Request& request, const GuardMatches& matches, core::WallTime now) {
   return KeyBuilder{request, matches, now}.run();
 }

@@ -22,9 +22,6 @@ struct RequestKeys {
 // Marks the guards that `on_missing: pass` will skip whatever the body holds, so that it need not be held for them.
 void mark_skipped(const Request& request, GuardMatches& matches, core::WallTime now = core::wall_clock());
 
-// Whether a guard that enforces needs a bearer token whose key is being fetched.
-bool awaits_signing_key(const Request& request, const GuardMatches& matches);
-
 // Has no side effects, so it can run on another thread for a large body.
 RequestKeys identify(const Request& request, const GuardMatches& matches, core::WallTime now = core::wall_clock());
 

@@ -1,6 +1,7 @@
 """Keys that an identity provider publishes, and replaces."""
 
 import base64
+import gzip
 import json
 
 import jwt
@@ -80,6 +81,20 @@ def test_a_new_key_is_fetched_for_its_first_token_and_no_work_runs_unguarded(har
     assert outcome_with(gateway, token(OLD, "ES256", "old")) == "unauthorized"
     assert len(upstream.runs) == 1
     assert outcome_with(gateway, token(NEW, "EdDSA", "theirs", aud="mail")) == "executed"
+
+
+@pytest.mark.threaded
+def test_a_request_waits_for_a_fetch_that_begins_while_its_body_is_inflated(harness, provider):
+    gateway = serve(harness, provider)
+    assert outcome_with(gateway, token(OLD, "ES256", "old")) == "executed"
+    publish(provider, jwk(NEW, kid="new"))
+    headers = {"Authorization": f"Bearer {token(NEW, 'EdDSA', 'new')}", "Content-Encoding": "gzip"}
+    body = gzip.compress(bytes(16_000_000))  # so that the pause between fetches most likely ends during a request
+
+    def next_outcome():
+        return (outcome := gateway.call(body=body, key="large", headers=headers).outcome) != "unauthorized" and outcome
+
+    assert eventually(next_outcome) == "executed"
 
 
 def test_until_there_are_keys_only_the_requests_that_need_them_are_refused(harness, provider):

@@ -79,10 +79,6 @@ VerifiedToken JwtVerifier::verify(std::string_view token) const {
   return result;
 }
 
-bool JwtVerifier::awaits_key_for(std::string_view token) const {
-  return verify(token).status == Status::keys_unavailable && is_fetching();
-}
-
 // No library reads the token. They refuse good tokens for their `typ`, round long numbers, and believe a token about
 // its algorithm.
 VerifiedToken JwtVerifier::verify_with(const JwtKeys* keys, std::string_view token) const {

@@ -59,11 +59,9 @@ class JwtVerifier : core::NonMovable {
   // Its times are not checked.
   [[nodiscard]] VerifiedToken verify(std::string_view token) const;
 
-  [[nodiscard]] bool has_rotating_keys() const { return settings_.rotating_keys != nullptr; }
-  [[nodiscard]] bool is_fetching() const { return has_rotating_keys() && settings_.rotating_keys->state().is_fetching; }
-  // Only with rotating keys: whether a fetch that may bring the token's key is under way. If the key is not known, this
-  // asks for one.
-  [[nodiscard]] bool awaits_key_for(std::string_view token) const;
+  [[nodiscard]] bool is_fetching() const {
+    return settings_.rotating_keys && settings_.rotating_keys->state().is_fetching;
+  }
 
  private:
   [[nodiscard]] VerifiedToken verify_with(const JwtKeys* keys, std::string_view token) const;
