@@ -9,7 +9,7 @@
 namespace onceguard::core {
 namespace {
 
-constexpr std::string_view format = "R1";
+constexpr std::string_view version = "R1";
 constexpr std::size_t expiry_position = 8;  // in an owner
 constexpr std::size_t expiry_size = 4;
 
@@ -39,7 +39,7 @@ Receipt::Receipt(std::string_view key_id, const Owner& owner, const Digest& fing
 }
 
 std::string Receipt::sweep_bound(std::chrono::sys_seconds moment) {
-  return fmt::format("{}{:010}", format, moment.time_since_epoch().count());
+  return fmt::format("{}{:010}", version, moment.time_since_epoch().count());
 }
 
 std::string_view Receipt::key_digest() const {

@@ -47,21 +47,22 @@ const std::string file = "upstream: http://shop\nstore: memory\nguards: []\n";
 const std::string guards = "upstream: http://shop\nstore: memory\nguards:\n";
 
 // What follows is a guard's setting on line 8.
-std::string guard_in(const std::string& mode) {
+std::string file_with_guard(const std::string& mode) {
   return guards + "  - name: g\n    match: /a/{id}\n    caller: none\n    mode: " + mode + "\n    ";
 }
 
 TEST(Diagnostics, InALabel) {
   const std::string place = "8: label";
-  expect_mistakes(guard_in("lock"), {{"label: header.authorization", place, "is a credential"},
-                                     {"label: [json.a|lower(header.Cookie)]", place, "is a credential"},
-                                     {"label: cookie.session", place, "is a credential"},
-                                     {"label: body", place, "name one of its fields"},
-                                     {"label: [json.a, json.a]", place, "twice"},
-                                     {"label: jwt.sub", place, "jwt"},
-                                     {"label: param.other", place, "{other}"},
-                                     {"label: [json.0, json.1, json.2, json.3, json.4, json.5, json.6, json.7, json.8]",
-                                      place, "more than 8"}});
+  expect_mistakes(
+      file_with_guard("lock"),
+      {{"label: header.authorization", place, "is a credential"},
+       {"label: [json.a|lower(header.Cookie)]", place, "is a credential"},
+       {"label: cookie.session", place, "is a credential"},
+       {"label: body", place, "name one of its fields"},
+       {"label: [json.a, json.a]", place, "twice"},
+       {"label: jwt.sub", place, "jwt"},
+       {"label: param.other", place, "{other}"},
+       {"label: [json.0, json.1, json.2, json.3, json.4, json.5, json.6, json.7, json.8]", place, "more than 8"}});
 }
 
 TEST(Diagnostics, InTheFilesShape) {
@@ -136,7 +137,7 @@ TEST(Diagnostics, InWhatAGuardRequires) {
 }
 
 TEST(Diagnostics, InAGuardsValues) {
-  expect_mistakes(guard_in("replay"),
+  expect_mistakes(file_with_guard("replay"),
                   {{"tll: 1s", "8: tll: ", "did you mean ttl?"},
                    {"mode: lock", "8: mode: ", "is set twice"},
                    {"ttl: 60", "8: ttl: ", "write 60s"},
@@ -167,19 +168,21 @@ TEST(Diagnostics, InAGuardsValues) {
 TEST(Diagnostics, IgnoringTooManyJsonFields) {
   std::string fields = "json.a";
   for (int i = 1; i < 64; ++i) fields += ", json.a" + std::to_string(i);
-  EXPECT_EQ(mistakes_in(guard_in("window") + "ignore: [" + fields + "]"), Lines{});
-  expect_mistakes(guard_in("window"), {{"ignore: [" + fields + ", json.b]", "8: ignore: ", "at most 64"}});
+  EXPECT_EQ(mistakes_in(file_with_guard("window") + "ignore: [" + fields + "]"), Lines{});
+  expect_mistakes(file_with_guard("window"), {{"ignore: [" + fields + ", json.b]", "8: ignore: ", "at most 64"}});
 }
 
 TEST(Diagnostics, ASettingThatMeansNothingInItsMode) {
-  expect_mistakes(guard_in("lock"), {{"ttl: 1s", "8: ttl: ", "only in mode window or replay; remove it"},
-                                     {"release_on: []", "8: release_on: ", "only in mode window or replay"},
-                                     {"ignore: json.ts", "8: ignore: ", "has body; remove it"},
-                                     {"ignore: query.ts", "8: ignore: ", "has query; remove it"},
-                                     {"replies: {duplicate: {}}", "8: replies.duplicate: ", "use replies.repeat"}});
-  expect_mistakes(guard_in("window"), {{"fingerprint: body", "8: fingerprint: ", "only in mode replay"},
-                                       {"on_unknown: retry", "8: on_unknown: ", "only in mode replay"},
-                                       {"replies: {mismatch: {}}", "8: replies.mismatch: ", "only a replay guard"}});
+  expect_mistakes(file_with_guard("lock"),
+                  {{"ttl: 1s", "8: ttl: ", "only in mode window or replay; remove it"},
+                   {"release_on: []", "8: release_on: ", "only in mode window or replay"},
+                   {"ignore: json.ts", "8: ignore: ", "has body; remove it"},
+                   {"ignore: query.ts", "8: ignore: ", "has query; remove it"},
+                   {"replies: {duplicate: {}}", "8: replies.duplicate: ", "use replies.repeat"}});
+  expect_mistakes(file_with_guard("window"),
+                  {{"fingerprint: body", "8: fingerprint: ", "only in mode replay"},
+                   {"on_unknown: retry", "8: on_unknown: ", "only in mode replay"},
+                   {"replies: {mismatch: {}}", "8: replies.mismatch: ", "only a replay guard"}});
 }
 
 TEST(Diagnostics, InReplies) {

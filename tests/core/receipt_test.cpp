@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Owner plain_owner{'1', '2', '3', '4', '5', '6', '7', '8', '9', 'a', 'b', 'c', 'O', 'G', '0', '2'};
-constexpr std::chrono::sys_seconds expiry{1'800'000'000s};
+constexpr std::chrono::sys_seconds expires{1'800'000'000s};
 
 std::string key(std::string guard = "orders") {
   guard += ':';
@@ -19,21 +19,21 @@ std::string key(std::string guard = "orders") {
 }
 
 TEST(Receipt, IsFormatR1) {
-  const Receipt receipt{key(), with_receipt(plain_owner, expiry - 1us), sha256("fingerprint")};
+  const Receipt receipt{key(), with_receipt(plain_owner, expires - 1us), sha256("fingerprint")};
   EXPECT_EQ(receipt.text() + '\n', testing::golden("receipt_r1.txt"));
-  EXPECT_EQ(receipt.expiry(), expiry);
+  EXPECT_EQ(receipt.expiry(), expires);
 }
 
 TEST(Receipt, OnlyAMarkedOwnerHasOne) {
   EXPECT_EQ(receipt_expiry(plain_owner), std::nullopt);
   EXPECT_EQ(receipt_expiry(Owner{}), std::nullopt);
-  EXPECT_FALSE(is_legacy(with_receipt(plain_owner, expiry)));
+  EXPECT_FALSE(is_legacy(with_receipt(plain_owner, expires)));
 }
 
 TEST(Receipt, HasOneKeyDigestForEachGuardAndKey) {
-  const Receipt first{key(), with_receipt(plain_owner, expiry), sha256("a")};
-  const Receipt retry{key(), with_receipt({}, expiry + 1h), sha256("a")};
-  const Receipt other{key("refunds"), with_receipt(plain_owner, expiry), sha256("b")};
+  const Receipt first{key(), with_receipt(plain_owner, expires), sha256("a")};
+  const Receipt retry{key(), with_receipt({}, expires + 1h), sha256("a")};
+  const Receipt other{key("refunds"), with_receipt(plain_owner, expires), sha256("b")};
   EXPECT_EQ(first.key_digest(), retry.key_digest());
   EXPECT_NE(first.key_digest(), other.key_digest());
   EXPECT_TRUE(first.has_fingerprint_of(retry.text()));
@@ -41,9 +41,9 @@ TEST(Receipt, HasOneKeyDigestForEachGuardAndKey) {
 }
 
 TEST(Receipt, IsSweptOnlyAfterItsExpiry) {
-  const Receipt receipt{key(), with_receipt(plain_owner, expiry), {}};
-  EXPECT_GT(receipt.text(), Receipt::sweep_bound(expiry));
-  EXPECT_LT(receipt.text(), Receipt::sweep_bound(expiry + 1s));
+  const Receipt receipt{key(), with_receipt(plain_owner, expires), {}};
+  EXPECT_GT(receipt.text(), Receipt::sweep_bound(expires));
+  EXPECT_LT(receipt.text(), Receipt::sweep_bound(expires + 1s));
 }
 
 }  // namespace

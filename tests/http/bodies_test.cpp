@@ -11,8 +11,6 @@ namespace {
 using Groups = std::vector<std::vector<std::string>>;
 
 constexpr std::string_view json = "Content-Type: application/json";
-constexpr std::string_view form = "Content-Type: application/x-www-form-urlencoded";
-constexpr std::string_view multipart = "Content-Type: multipart/form-data; boundary=B";
 
 void expect_groups(const Groups& groups, const Guard& guard, const std::function<Request(const std::string&)>& send) {
   std::map<std::string, std::string> first_by_key;

@@ -14,12 +14,6 @@ std::string key_for(std::string_view part, std::string_view body, std::string_vi
   return key_of(guard_on(part), post("/orders/1", {header}, body));
 }
 
-std::string repeated(std::string_view text, int times) {
-  std::string all;
-  for (int i = 0; i < times; ++i) all += text;
-  return all;
-}
-
 TEST(XmlParts, AreTheTextOfAnElementHoweverItIsWritten) {
   for (const char* body :
        {"<r><a><b>x&amp;1</b></a></r>",

@@ -11,8 +11,6 @@ using ::testing::HasSubstr;
 
 constexpr std::string_view missing = "(missing)";
 constexpr std::string_view invalid = "(invalid)";
-constexpr std::string_view form = "Content-Type: application/x-www-form-urlencoded";
-constexpr std::string_view multipart = "Content-Type: multipart/form-data; boundary=B";
 
 using Table = std::vector<std::pair<std::string_view, std::string_view>>;
 
@@ -25,12 +23,6 @@ std::string value_of(std::string_view part, const Request& request) {
   const PartValue value = PartReader{request, &body, matches, matches.guards.at(0), {}}.read(parse_part(part));
   if (value.status == PartValue::Status::present) return value.text;
   return std::string{value.status == PartValue::Status::missing ? missing : invalid};
-}
-
-std::string repeated(std::string_view text, int times) {
-  std::string all;
-  while (times-- > 0) all += text;
-  return all;
 }
 
 TEST(Parts, ThatAreAlwaysPresent) {

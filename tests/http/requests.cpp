@@ -2,6 +2,12 @@
 
 namespace onceguard::http {
 
+std::string repeated(std::string_view text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
 Headers headers_of(const Texts& lines) {
   Headers headers;
   for (std::string_view line : lines) {

@@ -11,6 +11,11 @@ namespace onceguard::http {
 
 using Texts = std::vector<std::string_view>;
 
+constexpr std::string_view form = "Content-Type: application/x-www-form-urlencoded";
+constexpr std::string_view multipart = "Content-Type: multipart/form-data; boundary=B";
+
+std::string repeated(std::string_view text, int times);
+
 // Each is `Name: value`.
 Headers headers_of(const Texts& lines);
 

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 using core::Duration;
 using runtime::Progress;
 
-constexpr Duration faulty_phase = 4s;
+constexpr Duration paying_phase = 4s;
 constexpr Duration ttl = 1h;
 constexpr std::size_t payments = 5;
 
@@ -73,11 +73,11 @@ class ReceiptsSimulation {
   }
 
   Report run() {
-    for (Duration at{}; at < faulty_phase; at += 250ms) world_.loop.after(at, [this] { database_.sweep(ttl); });
+    for (Duration at{}; at < paying_phase; at += 250ms) world_.loop.after(at, [this] { database_.sweep(ttl); });
     for (int i = 0; i < 25; ++i)
-      world_.loop.after(random_.up_to(faulty_phase), [this] { send(random_.below(payments)); });
-    for (int i = 0; i < 6; ++i) world_.loop.after(random_.up_to(faulty_phase), [this] { inject_fault(); });
-    world_.loop.after(faulty_phase + 8s, [] {});
+      world_.loop.after(random_.up_to(paying_phase), [this] { send(random_.below(payments)); });
+    for (int i = 0; i < 6; ++i) world_.loop.after(random_.up_to(paying_phase), [this] { inject_fault(); });
+    world_.loop.after(paying_phase + 8s, [] {});
     run_until_idle();
 
     // With nothing wrong, one more try has to get each payment its reply, whatever state its key was left in.

@@ -17,9 +17,9 @@ using testing::bytes_of;
 using testing::claim_by;
 using testing::then;
 
-const core::Operation first = claim_by('a', Mode::replay);
-const core::Operation second = claim_by('b', Mode::replay);
-const core::Operation look{.verb = inspect, .key = first.key};
+const core::Operation first_claim = claim_by('a', Mode::replay);
+const core::Operation second_claim = claim_by('b', Mode::replay);
+const core::Operation look{.verb = inspect, .key = first_claim.key};
 
 core::Operation by_operator(core::Verb verb, const core::Operation& claim, core::SharedBytes reply = nullptr) {
   return {.verb = verb, .key = claim.key, .owner = claim.owner, .reply = std::move(reply)};
@@ -64,80 +64,81 @@ core::Operation numbered_claim(std::string_view guard, int number, Mode mode = M
 }
 
 core::Operation seen_in(const core::Answer& inspection) {
-  return {.key = first.key, .owner = inspection.snapshot->owner};
+  return {.key = first_claim.key, .owner = inspection.snapshot->owner};
 }
 
 TEST_P(Contract, InspectingShowsAKeyAndChangesNothing) {
   EXPECT_EQ(verdict(look), lost);
-  const auto fence = ask(first).fence;
+  const auto fence = ask(first_claim).fence;
   const core::Snapshot seen = *ask(look).snapshot;
   EXPECT_EQ(std::tuple(seen.mode, seen.state, seen.owner, seen.fence),
-            std::tuple(Mode::replay, core::State::running, first.owner, fence));
-  EXPECT_EQ(seen.fingerprint, first.fingerprint);
-  EXPECT_EQ(seen.expires - seen.began, first.lease + first.ttl);
-  EXPECT_EQ(verdict(then(first, complete)), ok);
+            std::tuple(Mode::replay, core::State::running, first_claim.owner, fence));
+  EXPECT_EQ(seen.fingerprint, first_claim.fingerprint);
+  EXPECT_EQ(seen.expires - seen.began, first_claim.lease + first_claim.ttl);
+  EXPECT_EQ(verdict(then(first_claim, complete)), ok);
   EXPECT_EQ(ask(look).snapshot->state, core::State::done);
 }
 
 TEST_P(Contract, EvictingFreesAKeyInAnyStateButNeverItsSuccessor) {
   for (const auto verb : {renew, complete, abandon}) {
-    ASSERT_EQ(verdict(first), acquired);
-    ASSERT_EQ(verdict(then(first, verb)), ok);
-    EXPECT_EQ(verdict(by_operator(evict, first)), ok);
-    EXPECT_EQ(verdict(second), acquired);
-    EXPECT_EQ(verdict(by_operator(evict, first)), lost);
-    EXPECT_EQ(verdict(then(first, complete)), lost);
-    EXPECT_EQ(verdict(then(second, release)), ok);
+    ASSERT_EQ(verdict(first_claim), acquired);
+    ASSERT_EQ(verdict(then(first_claim, verb)), ok);
+    EXPECT_EQ(verdict(by_operator(evict, first_claim)), ok);
+    EXPECT_EQ(verdict(second_claim), acquired);
+    EXPECT_EQ(verdict(by_operator(evict, first_claim)), lost);
+    EXPECT_EQ(verdict(then(first_claim, complete)), lost);
+    EXPECT_EQ(verdict(then(second_claim, release)), ok);
   }
 }
 
 TEST_P(Contract, OnlyAnUnknownKeyIsResolvedAndItsLateOwnerCannotUndoThat) {
-  const core::Operation resolution = by_operator(resolve, first, bytes_of("true reply"));
-  ASSERT_EQ(verdict(first), acquired);
+  const core::Operation resolution = by_operator(resolve, first_claim, bytes_of("true reply"));
+  ASSERT_EQ(verdict(first_claim), acquired);
   EXPECT_EQ(verdict(resolution), lost);
 
-  core::Operation lapsing = then(first, renew);
+  core::Operation lapsing = then(first_claim, renew);
   lapsing.lease = 1ms;
   ASSERT_EQ(verdict(lapsing), ok);
-  ASSERT_EQ(client.ask_while(in_progress, second).verdict, unknown);
+  ASSERT_EQ(client.ask_while(in_progress, second_claim).verdict, unknown);
   EXPECT_EQ(ask(look).snapshot->state, core::State::unknown);
   EXPECT_EQ(verdict(resolution), ok);
 
-  EXPECT_EQ(verdict(by_operator(resolve, first, bytes_of("another"))), lost);
-  EXPECT_EQ(verdict(then(first, release)), lost);
-  EXPECT_EQ(verdict(then(first, complete, bytes_of("late reply"))), lost);
-  EXPECT_EQ(*ask(second).reply, "true reply");
+  EXPECT_EQ(verdict(by_operator(resolve, first_claim, bytes_of("another"))), lost);
+  EXPECT_EQ(verdict(then(first_claim, release)), lost);
+  EXPECT_EQ(verdict(then(first_claim, complete, bytes_of("late reply"))), lost);
+  EXPECT_EQ(*ask(second_claim).reply, "true reply");
 }
 
 TEST_P(Contract, AChangeThatIsBasedOnAStaleViewChangesNothing) {
   using enum core::State;
-  for (const auto& step : {first, then(first, abandon), then(first, complete, bytes_of("paid"))}) ask(step);
+  for (const auto& step : {first_claim, then(first_claim, abandon), then(first_claim, complete, bytes_of("paid"))})
+    ask(step);
   for (const core::State seen : {running, core::State::unknown}) {
-    EXPECT_EQ(verdict(having_seen(seen, by_operator(evict, first))), lost);
-    EXPECT_EQ(verdict(having_seen(seen, by_operator(resolve, first, bytes_of("guess")))), lost);
+    EXPECT_EQ(verdict(having_seen(seen, by_operator(evict, first_claim))), lost);
+    EXPECT_EQ(verdict(having_seen(seen, by_operator(resolve, first_claim, bytes_of("guess")))), lost);
   }
-  EXPECT_EQ(*ask(second).reply, "paid");
+  EXPECT_EQ(*ask(second_claim).reply, "paid");
 
-  EXPECT_EQ(verdict(having_seen(done, by_operator(resolve, first, bytes_of("corrected")))), ok);
-  EXPECT_EQ(*ask(second).reply, "corrected");
-  EXPECT_EQ(verdict(having_seen(done, by_operator(evict, first))), lost);
+  EXPECT_EQ(verdict(having_seen(done, by_operator(resolve, first_claim, bytes_of("corrected")))), ok);
+  EXPECT_EQ(*ask(second_claim).reply, "corrected");
+  EXPECT_EQ(verdict(having_seen(done, by_operator(evict, first_claim))), lost);
   EXPECT_EQ(verdict(having_seen(done, by_operator(evict, seen_in(ask(look))))), ok);
-  EXPECT_EQ(verdict(second), acquired);
+  EXPECT_EQ(verdict(second_claim), acquired);
 }
 
 TEST_P(Contract, ALabelStaysWithItsKeyAndOutOfItsReply) {
-  core::Operation labelled = first;
+  core::Operation labelled = first_claim;
   labelled.label = bytes_of(R"({"json.order":"7"})");
-  for (const core::Operation& operation :
-       {labelled, then(first, renew), then(first, abandon), by_operator(resolve, first, bytes_of("a reply"))}) {
+  for (const core::Operation& operation : {labelled, then(first_claim, renew), then(first_claim, abandon),
+                                           by_operator(resolve, first_claim, bytes_of("a reply"))}) {
     ask(operation);
     EXPECT_EQ(core::view_of(ask(look).snapshot->label), *labelled.label) << operation.verb;
   }
   EXPECT_EQ(ask(look).snapshot->reply_start, "a re");
-  EXPECT_EQ(*ask(second).reply, "a reply");
+  EXPECT_EQ(*ask(second_claim).reply, "a reply");
 
   ask(by_operator(evict, seen_in(ask(look))));
-  ask(second);
+  ask(second_claim);
   EXPECT_EQ(ask(look).snapshot->label, nullptr);
 }
 

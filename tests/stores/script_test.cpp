@@ -222,18 +222,18 @@ TEST_F(Script, GivesEachOperationOfABatchWhatItWouldGetAlone) {
 constexpr StoreTime golden_began{Duration{1'800'000'000'000'001}};
 
 Operation golden_claim(Mode mode, std::string key) {
-  Operation own = testing::claim_by('a', mode, std::move(key));
-  std::iota(own.owner.begin(), own.owner.end(), '\xa0');
-  std::iota(own.fingerprint.begin(), own.fingerprint.end(), '\0');
-  if (own.key.starts_with("labelled")) own.label = bytes_of(R"({"json.order":"订单 7"})");
-  return own;
+  Operation operation = testing::claim_by('a', mode, std::move(key));
+  std::iota(operation.owner.begin(), operation.owner.end(), '\xa0');
+  std::iota(operation.fingerprint.begin(), operation.fingerprint.end(), '\0');
+  if (operation.key.starts_with("labelled")) operation.label = bytes_of(R"({"json.order":"订单 7"})");
+  return operation;
 }
 
-Operation repeat_of(Operation own) {
-  own.verb = claim;
-  own.owner = {'b'};
-  own.will_wait = true;
-  return own;
+Operation repeat_of(Operation operation) {
+  operation.verb = claim;
+  operation.owner = {'b'};
+  operation.will_wait = true;
+  return operation;
 }
 
 struct GoldenCase {

@@ -12,8 +12,6 @@
 namespace onceguard::http {
 namespace {
 
-using Status = VerifiedToken::Status;
-
 constexpr std::size_t most_remembered_bytes = 8 * core::mib;
 constexpr std::size_t entry_overhead = 128;
 
@@ -64,10 +62,10 @@ VerifiedToken JwtVerifier::verify(std::string_view token) const {
   {
     const std::scoped_lock lock{mutex_};
     const auto known = verified_with_ == keys ? verified_.find(digest) : verified_.end();
-    if (known != verified_.end()) return {.status = Status::verified, .claims = known->second};
+    if (known != verified_.end()) return {.status = VerifiedToken::Status::verified, .claims = known->second};
   }
   VerifiedToken result = verify_with(keys.get(), token);
-  if (result.status != Status::verified) return result;
+  if (result.status != VerifiedToken::Status::verified) return result;
 
   const std::scoped_lock lock{mutex_};
   if (std::exchange(verified_with_, keys) != keys || verified_bytes_ > most_remembered_bytes) {
@@ -97,16 +95,18 @@ VerifiedToken JwtVerifier::verify_with(const JwtKeys* keys, std::string_view tok
     return (id.empty() || key.id.empty() || key.id == id) && key.verifies(algorithm, signed_text, *signature);
   };
   if (keys != nullptr && std::ranges::any_of(*keys, has_signed)) {
-    return {.status = Status::verified, .claims = std::move(*claims)};
+    return {.status = VerifiedToken::Status::verified, .claims = std::move(*claims)};
   }
   // A provider may also replace a key and keep its id.
   if (!settings_.rotating_keys || algorithm.starts_with("HS")) return {.fault = bad_signature};
 
   const RotatingKeys::State state = settings_.rotating_keys->refresh();
   if (state.is_fetching || state.last_fetch_failed || state.keys.get() != keys) {
-    return {.status = Status::keys_unavailable, .fault = "The keys that verify bearer tokens are not available yet."};
+    return {.status = VerifiedToken::Status::keys_unavailable,
+            .fault = "The keys that verify bearer tokens are not available yet."};
   }
-  return {.status = Status::unknown_key, .fault = "The bearer token is not signed with any key that is known."};
+  return {.status = VerifiedToken::Status::unknown_key,
+          .fault = "The bearer token is not signed with any key that is known."};
 }
 
 std::string_view JwtVerifier::fault_of(std::string_view claims) const {

@@ -11,7 +11,7 @@ namespace onceguard::stores::redis {
 namespace {
 
 // A heartbeat detects a dead connection before a request does, and keeps the clock's estimate from drifting.
-constexpr core::Duration heartbeat_interval = std::chrono::seconds{10};
+constexpr core::Duration ping_interval = std::chrono::seconds{10};
 
 std::optional<core::StoreTime> parse_time(Reply reply) {
   constexpr std::uint64_t million = 1'000'000;
@@ -151,7 +151,7 @@ void Connection::dispatch(Reply reply) {
 void Connection::on_heartbeat(Reply reply, core::Instant sent) {
   const auto time = parse_time(reply);
   if (time) clock_.observe(sent, *time, loop_.now());
-  heartbeat_.set_after(heartbeat_interval);
+  heartbeat_.set_after(ping_interval);
   if (ready()) return;  // any reply is a heartbeat, even the error that a subscribed connection gets
   if (peer_ == Peer::server ? !time : reply.is_error()) {
     drop(fmt::format("the server refused {}: {}", peer_ == Peer::server ? "TIME" : "PING", reply.text()));

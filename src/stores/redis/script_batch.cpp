@@ -8,7 +8,7 @@ namespace onceguard::stores::redis {
 namespace {
 
 // Redis serves nobody else during a script, and a longer batch saves little more.
-constexpr std::size_t most_calls = 32;
+constexpr std::size_t most_calls_in_batch = 32;
 constexpr std::size_t most_reply_bytes = 64 * core::kib;
 // The script holds all its records at once, outside `maxmemory`, and any of these may have a large reply.
 constexpr std::size_t most_reply_reads = 8;
@@ -21,7 +21,7 @@ bool may_read_reply(const ScriptCall& call) {
 
 bool ScriptBatch::has_room_for(const ScriptCall& call) const {
   const auto has_same_key = [&](const ScriptCall& other) { return other.operation.key == call.operation.key; };
-  return calls_.size() < most_calls && (reply_reads_ < most_reply_reads || !may_read_reply(call)) &&
+  return calls_.size() < most_calls_in_batch && (reply_reads_ < most_reply_reads || !may_read_reply(call)) &&
          reply_bytes_ + core::size_of(call.operation.reply) <= most_reply_bytes &&
          std::ranges::none_of(calls_, has_same_key);
 }
