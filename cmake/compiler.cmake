@@ -16,6 +16,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64
   add_compile_options($<$<CONFIG:Release>:-mstringop-strategy=libcall>)
 endif()
 
+# A unity build includes its sources, so g++ takes their anonymous namespaces for those of a header.
+if(CMAKE_UNITY_BUILD)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
+
 if(ONCEGUARD_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

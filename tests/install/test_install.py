@@ -76,6 +76,8 @@ def test_fetch_content_with_clang_builds_only_the_library(tmp_path):
         """
     )
     options = ["-DCMAKE_CXX_COMPILER=clang++-19", "-DONCEGUARD_WARNINGS_AS_ERRORS=ON"]
+    # Faster, and with each layer in one batch it finds the clashes of names that other batch sizes could.
+    options += ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
     run("cmake", "-G", "Ninja", "-B", "build", *options, cwd=tmp_path)
     output = run("cmake", "--build", "build", "--parallel", 2, cwd=tmp_path)
     run(tmp_path / "build/user")
