@@ -16,9 +16,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64
   add_compile_options($<$<CONFIG:Release>:-mstringop-strategy=libcall>)
 endif()
 
-# A unity build includes its sources, so g++ takes their anonymous namespaces for those of a header.
-if(CMAKE_UNITY_BUILD)
-  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # A unity build includes its sources, so g++ takes their anonymous namespaces for those of a header.
+  add_compile_options(-Wno-subobject-linkage)
+  # It compiles faster if it collects no garbage below 512 MiB.
+  add_compile_options(--param=ggc-min-heapsize=524288)
 endif()
 
 if(ONCEGUARD_WARNINGS_AS_ERRORS)

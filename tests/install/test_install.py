@@ -26,7 +26,7 @@ def run(*command, **options):
 
 
 def sanitizers():
-    """A program must be built with the same ones as the library."""
+    """A program must be linked with the same ones as the library."""
     names = re.search(r"^ONCEGUARD_SANITIZERS:STRING=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
     return [f"-fsanitize={names}"] if names else []
 
@@ -39,7 +39,7 @@ def prefix(tmp_path):
 
 def test_the_examples_build_and_pass_outside_the_checkout(prefix, tmp_path):
     examples = shutil.copytree(ROOT / "examples/library", tmp_path / "examples")
-    flags = "-DCMAKE_CXX_FLAGS=" + " ".join(sanitizers())
+    flags = "-DCMAKE_EXE_LINKER_FLAGS=" + " ".join(sanitizers())  # the test build compiles the examples with them
     run("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", flags, cwd=examples)
     run("cmake", "--build", "build", "--parallel", 2, cwd=examples)
     assert "100% tests passed, 0 tests failed out of 10" in run("ctest", "--test-dir", "build", cwd=examples)
