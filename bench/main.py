@@ -36,7 +36,7 @@ def compare(rig: Rig, suite: str, rounds: int) -> None:
         others, owns = zip(*pairs)
         ratios = [other / ours for other, ours in pairs]
         print(f"{name:56}{median(others):8.1f}{median(owns):8.1f}", end="   ")
-        print(f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+        print(f"{median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})")
 
 
 def run_in_process(rig: Rig, suite: str, rounds: int) -> None:

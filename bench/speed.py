@@ -132,11 +132,21 @@ def without_keep_alive(rig: Rig) -> Iterator[Comparison]:
     yield "the same, one connection: median µs", kept.latency, closed.latency
 
 
+def wait_for_scan(rig: Rig) -> None:
+    """The hourly scan for unknown keys is due on an empty Redis, and would count as a cost of the requests."""
+    deadline = time.monotonic() + 10
+    while rig.redis.ask("ZRANGE", "onceguard:.heartbeats", "0", "-1").split() != ["scanned"]:
+        if time.monotonic() > deadline:
+            raise RuntimeError("the scan for unknown keys did not end")
+        time.sleep(0.1)
+
+
 def with_receipts(rig: Rig) -> Iterator[Comparison]:
     rig.redis.ask("FLUSHALL", "SYNC")
     with receipts_from(rig.folder / "receipts.log") as file, rig.gateway("replay") as plain:
         # At `warn`, a receipt that an audit did not find would show in the output.
         with rig.gateway("replay", {"name": "paying", "receipts": f"sqlite:{file}"}, log="warn") as paid:
+            wait_for_scan(rig)
             yield "replay, without receipts against with: CPU µs", *side_by_side(rig, plain, paid)
 
 

@@ -1,6 +1,6 @@
 #include "core/receipt.h"
 
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include <algorithm>
 
@@ -39,7 +39,8 @@ Receipt::Receipt(std::string_view key_id, const Owner& owner, const Digest& fing
 }
 
 std::string Receipt::sweep_bound(std::chrono::sys_seconds moment) {
-  return fmt::format("{}{:010}", version, moment.time_since_epoch().count());
+  // Each claim with a receipt comes here, so the pattern is parsed at compile time.
+  return fmt::format(FMT_COMPILE("{}{:010}"), version, moment.time_since_epoch().count());
 }
 
 std::string_view Receipt::key_digest() const {
