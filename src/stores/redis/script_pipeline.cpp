@@ -46,6 +46,8 @@ std::optional<core::Answer> ScriptPipeline::refusal() const {
 }
 
 void ScriptPipeline::send(ScriptCall call) {
+  // The repeats of a stored reply can come in a burst, before any has been read back to show its size.
+  recent_reply_size_ = std::max(recent_reply_size_, core::size_of(call.operation.reply));
   if (!connection_.ready()) {
     unsent_.push_back(std::move(call));
   } else if (call.may_fetch_reply() && (!queued_claims_.empty() || !has_room_for_claim())) {
