@@ -173,10 +173,10 @@ def test_a_key_that_cannot_be_read_just_now_is_not_counted_as_decided(harness, u
     ids = make_unknown(gateway, upstream, "k")
     redis.ask("LPUSH", f"onceguard:{ABSENT}", "something else")
     eventually(lambda: unknown_count(gateway) == 1)
-    redis.ask("ACL", "SETUSER", "default", "-get")
+    redis.ask("ACL", "SETUSER", "default", "-get", "-getrange")
     eventually(lambda: unknown_count(gateway) != 1)
     assert (unknown_count(gateway), gateway.admin("GET /keys").status) == (None, 503)
-    redis.ask("ACL", "SETUSER", "default", "+get")
+    redis.ask("ACL", "SETUSER", "default", "+get", "+getrange")
     eventually(lambda: unknown_count(gateway) == 1)
     page = gateway.admin("GET /keys").json
     assert ([key["id"] for key in page["keys"]], page["unreadable"]) == (ids, 1)

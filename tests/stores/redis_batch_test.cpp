@@ -32,6 +32,7 @@ class RedisBatch : public ::testing::Test {
  protected:
   // Returns once the session knows what kind of server it has, and the server has the script.
   void open(const std::string& credentials = "") {
+    client.reset();
     store = make_store(parse_store_url("redis://" + credentials + server.address() + "?timeout=20s"));
     client.emplace(*store);
     for (int round_trip = 0; round_trip < 3; ++round_trip) client->ask_while(error, then(claim_of("absent"), renew));
@@ -52,7 +53,23 @@ class RedisBatch : public ::testing::Test {
     return all;
   }
 
+  // Returns their repeats.
+  std::vector<core::Operation> store_replies(int count, const core::SharedBytes& reply) {
+    open();
+    auto operations = claims(count);
+    for (core::Operation& operation : operations) {
+      EXPECT_THAT(verdicts({operation, then(operation, complete, reply)}), ElementsAre(acquired, ok));
+      operation.owner = {'b'};
+    }
+    return operations;
+  }
+
   std::string calls() { return server.command({"INFO", "commandstats"}).text; }
+
+  std::size_t peak_memory() {
+    const std::string memory = server.command({"INFO", "memory"}).text;
+    return std::stoul(memory.substr(memory.find(':', memory.find("used_memory_peak:")) + 1));
+  }
 
   testing::RedisServer server;
   std::unique_ptr<Store> store;
@@ -84,6 +101,41 @@ TEST_F(RedisBatch, LargeRepliesGoByThemselves) {
   EXPECT_THAT(calls(), Not(HasSubstr("cmdstat_mget:")));
 }
 
+TEST_F(RedisBatch, AServerThatIsBehindIsAskedForLargeRepliesAFewAtATime) {
+  const auto large = bytes_of(std::string(core::mib, 'x'));
+  auto operations = store_replies(40, large);
+  operations.push_back(claim_of("new"));
+  open();  // a connection that has seen no large reply
+  const std::size_t memory_before = peak_memory();
+  server.pause();
+  core::Timer resume{client->loop(), [&] { server.resume(); }};
+  resume.set_after(std::chrono::milliseconds{2500});  // more than a tenth of the timeout
+  verdicts(operations);
+
+  EXPECT_EQ(answers.back().verdict, acquired);
+  answers.pop_back();
+  for (const core::Answer& answer : answers) EXPECT_TRUE(core::view_of(answer.reply) == *large) << answer.error;
+  EXPECT_THAT(calls(), HasSubstr("cmdstat_strlen:calls=40,"));
+  EXPECT_THAT(calls(), HasSubstr("cmdstat_get:calls=40,"));
+  EXPECT_LT(peak_memory() - memory_before, 20 * core::mib);
+}
+
+TEST_F(RedisBatch, LookingAtAKeyDoesNotReadItsReply) {
+  const auto repeats = store_replies(2, bytes_of(std::string(100'000, 'x')));
+  open();
+  EXPECT_THAT(verdicts({then(repeats[0], inspect), then(repeats[1], inspect)}), Each(ok));
+  EXPECT_THAT(calls(), Not(HasSubstr("get:calls")));
+}
+
+TEST_F(RedisBatch, WithoutTheRightToReadPartsWholeRecordsAreRead) {
+  const auto repeats = store_replies(2, bytes_of(std::string(100'000, 'x')));
+  for (const char* rule : {"-strlen", "-getrange"}) {
+    open_as_user({"~*", rule});
+    EXPECT_THAT(verdicts({then(repeats[0], inspect), repeats[1], claim_of(rule)}), ElementsAre(ok, replayed, acquired));
+    EXPECT_EQ(core::size_of(answers[1].reply), 100'000U);
+  }
+}
+
 TEST_F(RedisBatch, OperationsOnOneKeyKeepTheirOrder) {
   open();
   const auto first = claim_of("key");
@@ -105,6 +157,17 @@ TEST_F(RedisBatch, AValueThatIsNotOursFailsOnlyItsOwnOperation) {
   EXPECT_EQ(server.command({"GET", "onceguard:guard:text"}).text, "someone's session");
   EXPECT_EQ(server.command({"EXISTS", "onceguard:guard:list", "onceguard:guard:list2"}).integer, 2);
   EXPECT_EQ(server.command({"LLEN", "onceguard:guard:list"}).integer, 1);
+}
+
+TEST_F(RedisBatch, AValueThatIsNotOursIsKeptWhenOnlyStartsAreRead) {
+  server.command({"SET", "onceguard:guard:empty", ""});
+  server.command({"RPUSH", "onceguard:guard:list", "item"});
+  open();
+  for (const core::Verb verb : {claim, inspect}) {
+    verdicts({then(claim_of("empty"), verb), then(claim_of("list"), verb), then(claim_of("absent"), inspect)});
+    EXPECT_TRUE(answers[0].bad_record && answers[1].bad_record) << verb;
+  }
+  EXPECT_EQ(server.command({"STRLEN", "onceguard:guard:empty"}).integer, 0);
 }
 
 TEST_F(RedisBatch, AFullServerRefusesNewKeysEvenAfterAnotherWrite) {

@@ -11,6 +11,7 @@ using core::Verdict;
 constexpr std::size_t operation_size = 47;  // without a legacy fingerprint or a label
 constexpr std::size_t first_key_word = 3;
 constexpr std::size_t answer_size = 17;
+constexpr char deferred = '\xff';  // in place of a verdict
 constexpr std::uint64_t exact_in_lua = std::uint64_t{1} << 53U;
 
 void append_duration(std::string& out, core::Duration duration) {
@@ -49,11 +50,13 @@ void append_operation(std::string& out, const core::Operation& operation, bool h
 
 }  // namespace
 
-ScriptArguments::ScriptArguments(Script script, std::size_t operations)
-    : texts_(operations + 1), words_(first_key_word + (3 * operations)) {
+ScriptArguments::ScriptArguments(Script script, std::size_t operations, core::StoreTime start_only_from)
+    : texts_(operations + 1), words_(first_key_word + (3 * operations) + 1) {
   words_[0] = script == Script::in_full ? "EVAL" : "EVALSHA";
   words_[1] = script == Script::in_full ? script_text : script_sha1;
   words_[2] = texts_.back() = std::to_string(operations);
+  append_duration(start_only_from_, start_only_from.time_since_epoch());
+  words_.back() = start_only_from_;
 }
 
 void ScriptArguments::add(std::string_view key_prefix, const core::Operation& operation) {
@@ -73,12 +76,18 @@ void ScriptArguments::add(std::string_view key_prefix, const core::Operation& op
 
 std::optional<TimedAnswer> unpack_answer(core::Verb verb, std::string_view packed) {
   if (packed.size() < answer_size) return std::nullopt;
-  const auto verdict = static_cast<Verdict>(packed[0]);
   const std::uint64_t now = core::from_big_endian(packed.substr(1, 8));
   const std::uint64_t number = core::from_big_endian(packed.substr(9, 8));
-  if (!can_answer(verb, verdict) || now >= exact_in_lua || number >= exact_in_lua) return std::nullopt;
+  if (now >= exact_in_lua || number >= exact_in_lua) return std::nullopt;
+  TimedAnswer timed{.now = core::StoreTime{core::Duration{now}}};
+  if (packed[0] == deferred && verb == core::Verb::claim && number > 0) {
+    timed.deferred_size = number;
+    return timed;
+  }
 
-  TimedAnswer timed{.answer = {.verdict = verdict}, .now = core::StoreTime{core::Duration{now}}};
+  const auto verdict = static_cast<Verdict>(packed[0]);
+  if (!can_answer(verb, verdict)) return std::nullopt;
+  timed.answer.verdict = verdict;
   if (verdict == Verdict::acquired) {
     timed.answer.fence = number;
   } else {

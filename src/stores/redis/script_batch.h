@@ -16,6 +16,7 @@ struct ScriptCall {
   int redirects = 0;
   bool asking = false;                   // a cluster node has sent it on, for a slot that is moving
   std::uint64_t transferred_before = 0;  // by its connection, when it was written
+  std::size_t deferred_size = 0;         // of its reply, if the script has deferred it
 
   [[nodiscard]] bool may_fetch_reply() const {
     return operation.verb == core::Verb::claim && operation.mode == Mode::replay;

@@ -46,23 +46,31 @@ std::optional<core::Answer> ScriptPipeline::refusal() const {
 }
 
 void ScriptPipeline::send(ScriptCall call) {
-  // The repeats of a stored reply can come in a burst, before any has been read back to show its size.
-  recent_reply_size_ = std::max(recent_reply_size_, core::size_of(call.operation.reply));
   if (!connection_.ready()) {
     unsent_.push_back(std::move(call));
-  } else if (call.may_fetch_reply() && (!queued_claims_.empty() || !has_room_for_claim())) {
+  } else if (call.may_fetch_reply() && (!queued_claims_.empty() || !has_room_for(call))) {
     queued_claims_.push_back(std::move(call));
   } else {
     add_to_batch(std::move(call));
   }
 }
 
-bool ScriptPipeline::has_room_for_claim() const {
-  return claims_sent_ < most_claims_sent && claims_sent_ * recent_reply_size_ < most_expected_reply_bytes;
+bool ScriptPipeline::has_room_for(const ScriptCall& claim) const {
+  const std::size_t reply_size = std::max(recent_reply_size_, claim.deferred_size);
+  return claims_sent_ < most_claims_sent && claims_sent_ * reply_size < most_expected_reply_bytes;
+}
+
+void ScriptPipeline::defer(ScriptCall& call, std::size_t reply_size) {
+  if (!connection_.ready()) {
+    call.fail(why_down_);
+    return;
+  }
+  call.deferred_size = reply_size;
+  queued_claims_.push_back(std::move(call));
 }
 
 void ScriptPipeline::write_queued_claims() {
-  while (!queued_claims_.empty() && connection_.ready() && has_room_for_claim()) {
+  while (!queued_claims_.empty() && connection_.ready() && has_room_for(queued_claims_.front())) {
     ScriptCall call = std::move(queued_claims_.front());
     queued_claims_.pop_front();
     const core::Instant now = loop_.now();
@@ -93,7 +101,8 @@ ScriptPipeline::Sent& ScriptPipeline::send_words(std::span<const std::string_vie
 
 void ScriptPipeline::add_to_batch(ScriptCall call) {
   const bool fetches = call.may_fetch_reply();
-  const bool goes_alone = !may_batch_ || (fetches && recent_reply_size_ > largest_batched_reply);
+  const bool goes_alone =
+      !may_batch_ || call.deferred_size > 0 || (fetches && recent_reply_size_ > largest_batched_reply);
   if (goes_alone || !batch_.has_room_for(call)) write_batch();
   if (goes_alone) {
     ScriptCalls alone;
@@ -117,6 +126,17 @@ void ScriptPipeline::on_flush() {
   if (!batch_.empty()) write_or_fail(batch_.take(), Script::by_hash);
 }
 
+// Redis runs all the commands that it has read before it answers any. Many large replies would keep it silent past the
+// timeout, as if it were down. So once it is behind, it defers such claims, and they are sent again a few at a time.
+core::StoreTime ScriptPipeline::start_only_from(const ScriptCalls& calls) {
+  core::Instant earliest = core::Instant::max();
+  for (const ScriptCall& call : calls) {
+    if (call.operation.verb == core::Verb::inspect) return {};  // it never needs more
+    earliest = std::min(earliest, call.began + (call.deferred_size > 0 ? url_.timeout : url_.timeout / 10));
+  }
+  return connection_.clock().at(earliest);
+}
+
 // Takes the calls, unless it throws.
 void ScriptPipeline::write(ScriptCalls& calls, Script script) {
   // ASKING applies only to the next command, so that command must not fail with NOSCRIPT.
@@ -125,7 +145,7 @@ void ScriptPipeline::write(ScriptCalls& calls, Script script) {
     script = Script::in_full;
   }
   core::Instant deadline = core::Instant::max();
-  ScriptArguments arguments{script, calls.size()};
+  ScriptArguments arguments{script, calls.size(), start_only_from(calls)};
   for (ScriptCall& call : calls) {
     deadline = std::min(deadline, call.began + url_.timeout);
     call.operation.deadline = connection_.clock().at(call.began + url_.timeout);
@@ -224,6 +244,10 @@ void ScriptPipeline::on_call_reply(ScriptCall& call, Reply reply, core::Instant 
     return;
   }
   connection_.clock().observe(call.began, timed->now, now);
+  if (timed->deferred_size > 0) {
+    defer(call, timed->deferred_size);
+    return;
+  }
   owner_.on_answer(call.operation, timed->answer.verdict);
   if (url_.replicas > 0 && timed->answer.verdict == core::Verdict::acquired) {
     unconfirmed_.push_back({std::move(call), std::move(timed->answer)});

@@ -64,13 +64,15 @@ class ScriptPipeline final : Connection::Observer {
   void find_out_about_batches();
   void add_to_batch(ScriptCall call);
   void write_batch();
+  [[nodiscard]] core::StoreTime start_only_from(const ScriptCalls& calls);
   void write(ScriptCalls& calls, Script script);
   void write_or_fail(ScriptCalls calls, Script script);
   Sent& send_words(std::span<const std::string_view> words, core::Instant deadline);
   bool send_again(ScriptCalls& calls, Reply error);
   void on_script_reply(ScriptCalls calls, Reply reply);
   void on_call_reply(ScriptCall& call, Reply reply, core::Instant now);
-  [[nodiscard]] bool has_room_for_claim() const;
+  void defer(ScriptCall& call, std::size_t reply_size);
+  [[nodiscard]] bool has_room_for(const ScriptCall& claim) const;
   void write_queued_claims();
   void on_error(ScriptCall& call, Reply error);
   void await_replicas();
