@@ -1,5 +1,6 @@
 """Bursts, and the limits that bound them."""
 
+import re
 import resource
 import select
 from collections import Counter
@@ -16,6 +17,10 @@ LARGE = b"x" * 1_000_000
 def outcomes_of(clients):
     answers = (client.read() for client in clients)
     return Counter(answer.outcome if answer.status != 200 or answer.body == LARGE else "cut" for answer in answers)
+
+
+def peak_memory_of(redis):
+    return int(re.search(r"used_memory_peak:(\d+)", redis.ask("INFO", "MEMORY"))[1])
 
 
 @pytest.mark.parametrize("store", ["redis_url", "sqlite_url"])
@@ -37,11 +42,17 @@ def test_waiters_and_repeats_share_one_copy_of_a_large_reply(harness, upstream, 
 def test_a_burst_of_different_large_replies_is_never_a_store_error(harness, upstream, redis):
     upstream.always(reply(200, LARGE))
     settings = {"store": redis.url + "?timeout=2s", "threads": 1}
-    first, gateway = (harness.gateway(guard("replay", on_store_error="pass"), **settings) for _ in range(2))
-    assert {first.call(key=key).outcome for key in range(150)} == {"executed"}
+    gateway = harness.gateway(guard("replay", on_store_error="pass"), **settings)
+    assert {gateway.call(key=key).outcome for key in range(150)} == {"executed"}
+    before = peak_memory_of(redis)
     clients = [gateway.begin(key=key) for key in range(150)]
     assert set(outcomes_of(clients)) <= {"replayed", "overloaded"}
     assert (len(upstream.runs), gateway.events("store_down")) == (150, [])
+    assert peak_memory_of(redis) - before < 20 * len(LARGE)
+
+    fresh = harness.gateway(guard("replay", on_store_error="pass"), **settings)  # it has seen no large reply
+    assert set(outcomes_of([fresh.begin(key=key) for key in range(150)])) <= {"replayed", "overloaded"}
+    assert (len(upstream.runs), fresh.events("store_down")) == (150, [])
 
 
 def test_requests_whose_clients_left_count_as_in_flight(harness, upstream):

@@ -33,7 +33,7 @@ class RedisBatch : public ::testing::Test {
   // Returns once the session knows what kind of server it has, and the server has the script.
   void open(const std::string& credentials = "") {
     client.reset();
-    store = make_store(parse_store_url("redis://" + credentials + server.address() + "?timeout=20s"));
+    store = make_store(parse_store_url("redis://" + credentials + server.address() + "?timeout=" + timeout));
     client.emplace(*store);
     for (int round_trip = 0; round_trip < 3; ++round_trip) client->ask_while(error, then(claim_of("absent"), renew));
     server.command({"CONFIG", "RESETSTAT"});
@@ -72,6 +72,7 @@ class RedisBatch : public ::testing::Test {
   }
 
   testing::RedisServer server;
+  std::string timeout = "20s";
   std::unique_ptr<Store> store;
   std::optional<testing::StoreClient> client;
   std::vector<core::Answer> answers;
@@ -109,7 +110,7 @@ TEST_F(RedisBatch, AServerThatIsBehindIsAskedForLargeRepliesAFewAtATime) {
   const std::size_t memory_before = peak_memory();
   server.pause();
   core::Timer resume{client->loop(), [&] { server.resume(); }};
-  resume.set_after(std::chrono::milliseconds{2500});  // more than a tenth of the timeout
+  client->loop().post([&] { resume.set_after(std::chrono::milliseconds{2500}); });  // over a tenth of the timeout
   verdicts(operations);
 
   EXPECT_EQ(answers.back().verdict, acquired);
@@ -118,6 +119,21 @@ TEST_F(RedisBatch, AServerThatIsBehindIsAskedForLargeRepliesAFewAtATime) {
   EXPECT_THAT(calls(), HasSubstr("cmdstat_strlen:calls=40,"));
   EXPECT_THAT(calls(), HasSubstr("cmdstat_get:calls=40,"));
   EXPECT_LT(peak_memory() - memory_before, 20 * core::mib);
+}
+
+TEST_F(RedisBatch, AClaimThatIsDeferredTwiceIsOverloadedAndNoStoreError) {
+  const core::Operation repeat = store_replies(1, bytes_of(std::string(100'000, 'x'))).front();
+  timeout = "8s";
+  open();
+  core::Timer resume{client->loop(), [&] { server.resume(); }};
+  // The claim shares a batch with this, and so is deferred at once.
+  client->session().send(then(claim_of("absent"), inspect), [&](const core::Answer&) {
+    server.pause();
+    client->loop().post([&] { resume.set_after(std::chrono::milliseconds{2500}); });  // over a quarter of the timeout
+  });
+  const core::Answer answer = client->ask(repeat);
+  EXPECT_TRUE(answer.overloaded) << answer.error;
+  EXPECT_EQ(client->ask(repeat).verdict, replayed);
 }
 
 TEST_F(RedisBatch, LookingAtAKeyDoesNotReadItsReply) {

@@ -13,6 +13,7 @@
 #include "core/record_bytes.h"
 #include "core/text.h"
 #include "core/transition.h"
+#include "http/label.h"
 #include "support/golden.h"
 #include "support/operations.h"
 #include "support/redis_server.h"
@@ -276,7 +277,8 @@ std::string from_hex(std::string_view hex) {
 
 TEST_F(Script, DefersOnlyAClaimThatNeedsALargeReply) {
   Operation first = golden_claim(Mode::replay, "key");
-  first.label = bytes_of(std::string(13'000, 'x'));  // the longest label, with every byte escaped
+  // More than the longest label: each part has a name and a value, and an escaped byte takes six.
+  first.label = bytes_of(std::string((http::most_label_parts * 2 * http::longest_label_text * 6) + 1000, 'x'));
   const Operation completion = then(first, complete, bytes_of(std::string(20'000, 'y')));
   Operation different = repeat_of(first);
   different.fingerprint = {};

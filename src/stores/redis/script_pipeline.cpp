@@ -46,6 +46,8 @@ std::optional<core::Answer> ScriptPipeline::refusal() const {
 }
 
 void ScriptPipeline::send(ScriptCall call) {
+  // The repeats of a stored reply can come in a burst, before any has been read back to show its size.
+  recent_reply_size_ = std::max(recent_reply_size_, core::size_of(call.operation.reply));
   if (!connection_.ready()) {
     unsent_.push_back(std::move(call));
   } else if (call.may_fetch_reply() && (!queued_claims_.empty() || !has_room_for(call))) {
@@ -61,12 +63,14 @@ bool ScriptPipeline::has_room_for(const ScriptCall& claim) const {
 }
 
 void ScriptPipeline::defer(ScriptCall& call, std::size_t reply_size) {
-  if (!connection_.ready()) {
+  if (call.deferred_size > 0) {
+    call.fail_as_overloaded("Redis is too far behind to read a large reply");
+  } else if (!connection_.ready()) {
     call.fail(why_down_);
-    return;
+  } else {
+    call.deferred_size = reply_size;
+    queued_claims_.push_back(std::move(call));
   }
-  call.deferred_size = reply_size;
-  queued_claims_.push_back(std::move(call));
 }
 
 void ScriptPipeline::write_queued_claims() {
@@ -128,11 +132,12 @@ void ScriptPipeline::on_flush() {
 
 // Redis runs all the commands that it has read before it answers any. Many large replies would keep it silent past the
 // timeout, as if it were down. So once it is behind, it defers such claims, and they are sent again a few at a time.
+// Those have a time too, because many connections may send theirs at once.
 core::StoreTime ScriptPipeline::start_only_from(const ScriptCalls& calls) {
   core::Instant earliest = core::Instant::max();
   for (const ScriptCall& call : calls) {
     if (call.operation.verb == core::Verb::inspect) return {};  // it never needs more
-    earliest = std::min(earliest, call.began + (call.deferred_size > 0 ? url_.timeout : url_.timeout / 10));
+    earliest = std::min(earliest, call.began + url_.timeout / (call.deferred_size > 0 ? 4 : 10));
   }
   return connection_.clock().at(earliest);
 }

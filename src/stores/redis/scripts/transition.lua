@@ -15,6 +15,7 @@ local PLAIN, LABELLED = 1, 2
 local OPERATION, ANSWER = '>BBBBBBc16I8I8I8Bc0', '>BI8I8'
 local HEAD, HEAD_SIZE, FINGERPRINT_END = '>BBBBBc16I8I8I8I8I8', 61, 93
 local START_SIZE = 16384 -- more than a record with the longest label and no reply
+local ASSUMED_SIZE = 4194304 -- if an ACL denies STRLEN: so large that such claims come back one at a time
 local BAD_RECORD = 'BADRECORD the key holds a record of a newer format, or something else'
 
 local keys, arguments, try, pack, unpack_bytes = KEYS, ARGV, redis.pcall, struct.pack, struct.unpack
@@ -83,7 +84,7 @@ for i = 1, #keys do
         elseif stored and not replay then
             verdict, number = DUPLICATE, expires - now
         elseif stored and start_only and #stored == START_SIZE then
-            verdict, number = DEFERRED, tonumber(try('STRLEN', key)) or START_SIZE
+            verdict, number = DEFERRED, tonumber(try('STRLEN', key)) or ASSUMED_SIZE
         elseif stored and state == DONE then
             verdict, attached = has_reply == 1 and REPLAYED or REPLY_UNAVAILABLE, stored:sub(size + 1)
         elseif stored and retry_unknown == 0 then
